@@ -1,0 +1,63 @@
+"""Expand a few defect photos, train a classifier, and learn whether the new images helped."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from defaug.errors import DefaugError, InputError, TrainingError, suggest
+from defaug.hooks import hookimpl
+from defaug.interfaces.augmenter import Augmenter, Transform
+from defaug.interfaces.classifier import Classifier
+from defaug.interfaces.component import Component, Setup
+from defaug.interfaces.generator import Generator
+from defaug.interfaces.metric import Metric, Need, Score
+from defaug.options import LocalPath, Options
+from defaug.spec import ImageSpec
+
+if TYPE_CHECKING:
+    from defaug.data.batch import Batch as Batch
+    from defaug.data.images import Images as Images
+    from defaug.interfaces.evidence import Evidence as Evidence
+    from defaug.interfaces.models import ClassifierModel as ClassifierModel
+    from defaug.interfaces.models import GeneratorModel as GeneratorModel
+    from defaug.interfaces.models import Lesson as Lesson
+    from defaug.runtime.context import Context as Context
+    from defaug.runtime.device import Runtime as Runtime
+
+# These need torch, which takes seconds to import, so they load on first use.
+_LAZY = {
+    "Batch": "data.batch",
+    "ClassifierModel": "interfaces.models",
+    "Context": "runtime.context",
+    "Evidence": "interfaces.evidence",
+    "GeneratorModel": "interfaces.models",
+    "Images": "data.images",
+    "Lesson": "interfaces.models",
+    "Runtime": "runtime.device",
+}
+
+__all__ = [
+    "Augmenter",
+    "Classifier",
+    "Component",
+    "DefaugError",
+    "Generator",
+    "ImageSpec",
+    "InputError",
+    "LocalPath",
+    "Metric",
+    "Need",
+    "Options",
+    "Score",
+    "Setup",
+    "TrainingError",
+    "Transform",
+    "hookimpl",
+    "suggest",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'defaug' has no attribute '{name}'")
+        return getattr(import_module(f"defaug.{_LAZY[name]}"), name)

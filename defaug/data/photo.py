@@ -1,0 +1,58 @@
+"""What a layout says about one photo, before it is decoded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Side = Literal["train", "val", "test"]
+SIDE_NAMES: dict[str, Side] = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An annotated defect: a box's two corners, or a polygon's three or more."""
+
+    label: str
+    points: tuple[tuple[float, float], ...]
+    """(x, y) in pixels, or in fractions of the photo if `relative`."""
+    relative: bool = False
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How a file that defaug wrote came about."""
+
+    origin: Literal["real", "repeat", "transformed", "generated"]
+    stage: str
+    sources: frozenset[str] | None
+    """The ids of the real photos behind it, or `None` if its manifest is lost."""
+
+
+@dataclass(frozen=True)
+class Photo:
+    path: Path
+    label: str
+    mask: Path | None = None
+    mask_is_guessed: bool = False
+    """The mask was paired by name alone, so it might be a photo."""
+    shapes: tuple[Shape, ...] | None = None
+    """`None` means not annotated, and empty means annotated as free of defects."""
+    annotated_size: tuple[int, int] | None = None
+    """The (height, width) that the annotation file states."""
+    group: str | None = None
+    side: Side | None = None
+    derivation: Derivation | None = None
+    window: tuple[int, int, int, int] | None = None
+    """The (top, left, bottom, right) of a crop."""
+
+    @property
+    def is_synthetic(self) -> bool:
+        return self.derivation is not None and self.derivation.origin != "real"

@@ -1,0 +1,28 @@
+"""Images for people and for other programs to look at."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from torch import Tensor
+
+from defaug.data.pixels import Array
+
+
+def grid(pixels: Tensor, columns: int, gap: int = 2) -> Array:
+    """(N, C, H, W) floats as one 8-bit (C, H, W) picture, on white."""
+    count, channels, height, width = pixels.shape
+    rows = -(-count // columns)
+    cells = np.full((rows * columns, channels, height + gap, width + gap), 255, np.uint8)
+    cells[:count, :, :height, :width] = (pixels.float().clamp(0, 1) * 255).round().cpu().numpy()
+    sheet = cells.reshape(rows, columns, *cells.shape[1:]).transpose(2, 0, 3, 1, 4)
+    return sheet.reshape(channels, rows * (height + gap), -1)[:, :-gap, :-gap]
+
+
+def encode(pixels: Array, suffix: str = ".png") -> bytes:
+    """(C, H, W) integers as a file's bytes. PNG keeps the depth."""
+    return cv2.imencode(suffix, pixels[::-1].transpose(1, 2, 0))[1].tobytes()
+
+
+def write_png(path: Path, pixels: Array) -> None:
+    path.write_bytes(encode(pixels))

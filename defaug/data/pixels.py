@@ -1,0 +1,56 @@
+"""Conversions between stored integers and the floats that plugins see."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import adaptive_max_pool2d, interpolate
+
+from defaug.spec import ImageSpec
+
+Array = NDArray[Any]
+
+
+def resize(pixels: Tensor, size: tuple[int, int]) -> Tensor:
+    """The one resize of training, prediction and export. It stretches, and never crops."""
+    return interpolate(pixels, size=size, mode="bilinear", antialias=True).round()
+
+
+def resize_stored(pixels: Array, size: tuple[int, int]) -> Array:
+    """Resize one (C, H, W) photo at its own depth."""
+    if pixels.shape[1:] == size:
+        return np.ascontiguousarray(pixels)
+    floats = torch.from_numpy(pixels.astype(np.float32, order="C"))
+    return resize(floats[None], size)[0].numpy().astype(pixels.dtype)
+
+
+def resize_mask(mask: Array, size: tuple[int, int]) -> Array:
+    """Resize one (H, W) mask by its maximum, so that the smallest defect keeps a pixel."""
+    if not mask.any():
+        return np.zeros(size, np.uint8)
+    floats = torch.from_numpy(mask.astype(np.float32))
+    return adaptive_max_pool2d(floats[None], size)[0].numpy().astype(np.uint8)
+
+
+def match_channels(pixels: Tensor, channels: int) -> Tensor:
+    if pixels.shape[1] == channels:
+        return pixels
+    if channels == 3:
+        return pixels.expand(-1, 3, -1, -1)
+    red, green, blue = pixels.split(1, dim=1)
+    return (77 * red + 150 * green + 29 * blue) / 256
+
+
+def to_unit(stored: Array, spec: ImageSpec) -> Tensor:
+    """Stored (N, C, H, W) integers as floats in [0, 1], with the spec's channels."""
+    white = 255 if stored.dtype == np.uint8 else spec.white
+    floats = torch.from_numpy(stored.astype(np.float32, order="C"))
+    return match_channels(floats.div_(white).clamp_(max=1), spec.channels)
+
+
+def to_stored(pixels: Tensor, spec: ImageSpec) -> Array:
+    white, dtype = (255, np.uint8) if spec.depth == 8 else (spec.white, np.uint16)
+    scaled = pixels.detach().float().clamp(0, 1).mul_(white).round_()
+    return scaled.cpu().numpy().astype(dtype, order="C")

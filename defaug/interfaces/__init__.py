@@ -1,0 +1,1 @@
+"""What a plugin implements. Only `models` and `evidence` import torch."""

@@ -1,0 +1,55 @@
+"""What all four kinds of plugin have in common."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
+from defaug.hashing import file_digest
+from defaug.options import Options
+
+if TYPE_CHECKING:
+    from defaug.data.images import Images
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a plugin may inspect before any training starts."""
+
+    train: Images
+    """The real training photos, with the run's spec and classes."""
+    generated: int
+    """How many images the generators will add in all."""
+
+
+class Component(Options):
+    """A frozen set of options that builds a torch object. Import torch inside its methods."""
+
+    kind: ClassVar[str]
+    name: ClassVar[str]
+    """What recipes call it."""
+    revision: ClassVar[int] = 1
+    """Raise this when the same options start to give another result, to retire cached ones."""
+
+    def check(self, setup: Setup) -> None:
+        """Raise `InputError` if this plugin could not finish. Fetch any weights here."""
+
+    def fingerprint(self) -> dict[str, Any]:
+        """Everything about this plugin that its results depend on."""
+        files = {
+            key: file_digest(value)
+            for key, value in self
+            if isinstance(value, Path) and value.is_file()
+        }
+        return {**self.model_dump(mode="json"), **files, "revision": self.revision}
+
+    @classmethod
+    def summary(cls) -> str:
+        return (cls.__doc__ or "").strip().partition("\n")[0]
+
+    @model_serializer(mode="wrap")
+    def _with_name(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {"use": self.name, **dump(self)}

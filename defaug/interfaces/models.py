@@ -1,0 +1,73 @@
+"""The torch objects that plugins build."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from defaug.data.batch import Batch
+from defaug.data.images import Images
+from defaug.interfaces.augmenter import Transform
+from defaug.runtime.context import Context
+
+WEIGHTS = "weights.safetensors"
+
+
+class Model(nn.Module, ABC):
+    """A module that can be stored. Override both methods if its state is not a state dict."""
+
+    def save(self, folder: Path) -> None:
+        state = self.state_dict().items()
+        plain = torch.contiguous_format
+        save_file(
+            {k: v.to("cpu", copy=True, memory_format=plain) for k, v in state}, folder / WEIGHTS
+        )
+
+    def load(self, folder: Path) -> None:
+        self.load_state_dict(load_file(folder / WEIGHTS))
+
+
+class GeneratorModel(Model):
+    """The core seeds torch and moves the model to `context.device` before each call."""
+
+    @abstractmethod
+    def fit(self, images: Images, context: Context) -> None: ...
+
+    @abstractmethod
+    def sample(self, labels: Tensor, context: Context) -> Batch:
+        """One new image for each label, with a mask if the model knows one."""
+
+
+class ClassifierModel(Model):
+    """`body` maps pixels in [0, 1] to feature vectors, and `head` maps those to logits."""
+
+    def __init__(self, body: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.body = body
+        self.head = head
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.body(pixels))
+        return logits
+
+    @torch.no_grad()
+    def logits(self, images: Images) -> Tensor:
+        """The logits of every row, on the CPU, from the model in evaluation mode."""
+        self.eval()
+        device = next(self.parameters()).device
+        chunks = [self(batch.pixels.to(device)).float().cpu() for batch in images.batches()]
+        return torch.cat(chunks) if chunks else torch.empty(0, len(images.classes))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a classifier may learn from."""
+
+    train: Images
+    validation: Images
+    """Real photos of other parts. It may be empty."""
+    transform: Transform
+    """The recipe's `online` augmenters, to be applied to each training batch."""

@@ -1,0 +1,1 @@
+"""Devices, seeds, progress, checkpoints and the cache."""

@@ -1,0 +1,56 @@
+"""The stage cache. An entry is built under a lock and published by a rename."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from defaug.hashing import digest
+
+FORMAT = 1
+CHECKSUMS = "checksums.json"
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("DEFAUG_CACHE") or user_cache_path("defaug")).absolute()
+
+
+def cached(kind: str, key: object, build: Callable[[Path], None]) -> Path:
+    """The folder for `key`, which `build` fills unless a sound one exists.
+
+    An unfinished folder is handed to `build` again as it was left, with any checkpoint in it.
+    """
+    entry = cache_root() / kind / digest(FORMAT, key)
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry.with_suffix(".lock")):
+        if entry.exists() and not _is_sound(entry):
+            shutil.rmtree(entry)
+        if not entry.exists():
+            unfinished = entry.with_suffix(".unfinished")
+            unfinished.mkdir(exist_ok=True)
+            build(unfinished)
+            (unfinished / CHECKSUMS).write_text(_checksums(unfinished), "utf-8")
+            unfinished.rename(entry)
+    return entry
+
+
+def _is_sound(entry: Path) -> bool:
+    recorded = entry / CHECKSUMS
+    return recorded.is_file() and recorded.read_bytes() == _checksums(entry).encode()
+
+
+def _checksums(folder: Path) -> str:
+    sums = {}
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and path.name != CHECKSUMS:
+            checksum = 0
+            with path.open("rb") as file:
+                while chunk := file.read(1 << 20):
+                    checksum = zlib.crc32(chunk, checksum)
+            sums[path.relative_to(folder).as_posix()] = checksum
+    return json.dumps(sums)

@@ -1,0 +1,80 @@
+"""The one place that knows about devices and precision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from defaug.errors import InputError
+
+HOST_BUDGET = 256 << 20
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    bf16: bool = False
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> Runtime:
+        """Follow a fixed rule on the hardware, never a timing, so that a run repeats."""
+        available = ["cpu"]
+        if torch.backends.mps.is_available():
+            available.append("mps")
+        if torch.cuda.is_available():
+            available += [*(f"cuda:{i}" for i in range(torch.cuda.device_count())), "cuda"]
+        if device == "auto":
+            device = available[-1]
+        if device not in available:
+            raise InputError(
+                f"device: this machine has no '{device}', only {', '.join(available)}."
+            )
+        chosen = torch.device(device)
+        return cls(chosen, _has_bf16(chosen) if precision == "auto" else precision == "bf16")
+
+    def __str__(self) -> str:
+        return f"{self.device.type}, {'bf16' if self.bf16 else 'fp32'}"
+
+    def autocast(self) -> AbstractContextManager[object]:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    def arrange(self, module: nn.Module) -> None:
+        """Move a module to the device, in the memory layout that is fastest there."""
+        module.to(self.device)
+        if self.device.type != "mps":
+            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def reseed(self, seed: int) -> None:
+        # torch.manual_seed also queues a call for every absent backend, which is slow.
+        torch.default_generator.manual_seed(seed)
+        if self.device.type != "cpu":
+            torch.manual_seed(seed)
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        """Run with repeatable randomness, and leave the caller's as it was."""
+        devices = [] if self.device.type == "cpu" else [self.device]
+        with (
+            torch.random.fork_rng(devices, device_type=self.device.type if devices else "cuda"),
+            torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
+        ):
+            self.reseed(seed)
+            yield
+
+
+def _has_bf16(device: torch.device) -> bool:
+    """Whether the hardware multiplies in bf16. Emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def resident_budget(device: torch.device) -> int:
+    """How many bytes of images may stay on a device."""
+    if device.type == "cuda":
+        return min(torch.cuda.mem_get_info(device)[0] // 4, 2 << 30)
+    return HOST_BUDGET

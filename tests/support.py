@@ -1,0 +1,53 @@
+"""Small data sets for tests."""
+
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from defaug import Images, ImageSpec
+from defaug.data.blocks import Block, BlockWriter, content_id
+from defaug.data.images import Row
+from defaug.data.pixels import to_stored
+
+_scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+
+
+def images_from(pixels, labels, *, classes=None, masks=None, groups=None, origin="real"):
+    """An `Images` of (N, C, H, W) floats, stored with 8 bits. Each row is its own part."""
+    labels = [int(label) for label in labels]
+    spec = ImageSpec(*pixels.shape[2:], channels=pixels.shape[1])
+    folder = Path(tempfile.mkdtemp(dir=_scratch.name))
+    writer, blocks, rows = BlockWriter(folder), {}, []
+    for i, stored in enumerate(to_stored(pixels, spec)):
+        mask = None if masks is None else masks[i, 0].to(torch.uint8).numpy()
+        name, index = writer.add(stored, mask)
+        block, identity = blocks.setdefault(name, Block(folder, name)), content_id(stored)
+        mask_id = None if mask is None else content_id(mask)
+        group = groups[i] if groups else identity
+        sources = frozenset([identity])
+        rows.append(Row(identity, labels[i], origin, "", sources, block, index, mask_id, group))
+    return Images(spec, tuple(classes or map(str, range(max(labels) + 1))), tuple(rows))
+
+
+def texture(seed, size=(48, 48), level=128):
+    """An 8-bit grey photo that resembles no other seed's."""
+    noise = np.random.default_rng(seed).normal(size=size).astype(np.float32)
+    smooth = cv2.GaussianBlur(noise, (0, 0), 1.2)
+    return (level + 20 * smooth / smooth.std()).clip(0, 255).astype(np.uint8)
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(cv2.imencode(path.suffix.lower(), pixels)[1].tobytes())
+    return path
+
+
+def class_folders(root, count=8, classes=("dark", "light"), size=(48, 48)):
+    """Classes that differ in brightness, so that a few steps tell them apart."""
+    for label, name in enumerate(classes):
+        for i in range(count):
+            save(root / name / f"{name}{i}.png", texture(1000 * label + i, size, 70 + 60 * label))
+    return root
