@@ -1,0 +1,8 @@
+"""Generators."""
+
+from defaug_plugins.generators.dcgan import DCGAN
+from defaug_plugins.generators.gan.options import GAN
+from defaug_plugins.generators.resb_ham import ResBHAMDCGAN
+from defaug_plugins.generators.wgan_gp import WGANGP
+
+__all__ = ["DCGAN", "GAN", "WGANGP", "ResBHAMDCGAN"]

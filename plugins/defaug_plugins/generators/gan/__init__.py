@@ -1,0 +1,1 @@
+"""The training loop, losses and networks that all GANs share."""

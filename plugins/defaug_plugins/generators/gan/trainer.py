@@ -1,0 +1,93 @@
+"""One GAN's two updates."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
+
+from defaug import Runtime
+from defaug_plugins.generators.gan import losses
+from defaug_plugins.generators.gan.augment import augment
+from defaug_plugins.generators.gan.options import GAN
+
+
+def draw_noise(options: GAN, count: int, device: torch.device) -> Tensor:
+    if options.noise == "uniform":
+        return 2 * torch.rand(count, options.latent, device=device) - 1
+    return torch.randn(count, options.latent, device=device)
+
+
+class Trainer:
+    def __init__(
+        self, options: GAN, generator: nn.Module, critic: nn.Module, runtime: Runtime
+    ) -> None:
+        self.options, self.generator, self.critic, self.runtime = (
+            options,
+            generator,
+            critic,
+            runtime,
+        )
+        runtime.arrange(generator)
+        runtime.arrange(critic)
+        self.generator_optimizer, self.critic_optimizer = (
+            torch.optim.Adam(network.parameters(), betas=options.betas, fused=True)
+            for network in (generator, critic)
+        )
+        self.scale_rates(1)
+        self._critic_mixes_images = any(isinstance(m, nn.BatchNorm2d) for m in critic.modules())
+
+    def scale_rates(self, scale: float) -> None:
+        self.generator_optimizer.param_groups[0]["lr"] = self.options.learning_rate * scale
+        self.critic_optimizer.param_groups[0]["lr"] = self.options.critic_learning_rate * scale
+
+    def update_critic(self, real: Tensor, labels: Tensor, penalise: bool = True) -> Tensor:
+        return self._update(self.critic_optimizer, lambda: self.critic_loss(real, labels, penalise))
+
+    def update_generator(self, labels: Tensor) -> Tensor:
+        return self._update(self.generator_optimizer, lambda: self.generator_loss(labels))
+
+    def critic_loss(self, real: Tensor, labels: Tensor, penalise: bool) -> Tensor:
+        options = self.options
+        with torch.no_grad():
+            fake = self._generate(labels)
+        both = augment(torch.cat([real, fake]), options.augment)
+        real, fake = both.chunk(2)
+
+        def judge(images: Tensor) -> Tensor:
+            return self._judge(images, labels)
+
+        if self._critic_mixes_images:
+            loss = losses.critic_loss(options.loss, judge(real), judge(fake))
+        else:
+            loss = losses.critic_loss(options.loss, *self._judge(both, labels.repeat(2)).chunk(2))
+        if penalise and options.loss == "wasserstein" and options.penalty:
+            weight = options.penalty * options.penalty_every
+            loss = loss + weight * losses.gradient_penalty(judge, real, fake)
+        if penalise and options.r1:
+            loss = loss + options.r1 * options.penalty_every * losses.r1_penalty(judge, real)
+        return loss
+
+    def generator_loss(self, labels: Tensor) -> Tensor:
+        fake = augment(self._generate(labels), self.options.augment)
+        return losses.generator_loss(self.options.loss, self._judge(fake, labels))
+
+    def _generate(self, labels: Tensor) -> Tensor:
+        noise = draw_noise(self.options, len(labels), labels.device)
+        with self.runtime.autocast():
+            images: Tensor = self.generator(noise, labels)
+        return images.float()
+
+    def _judge(self, images: Tensor, labels: Tensor) -> Tensor:
+        with self.runtime.autocast():
+            scores: Tensor = self.critic(images, labels)
+        return scores.float()
+
+    def _update(self, optimizer: torch.optim.Optimizer, compute: Callable[[], Tensor]) -> Tensor:
+        with parametrize.cached():  # each spectral norm once, however many passes use it
+            loss = compute()
+        optimizer.zero_grad()
+        # Naming the inputs skips the other network's weight gradients.
+        loss.backward(inputs=optimizer.param_groups[0]["params"])
+        optimizer.step()
+        return loss
