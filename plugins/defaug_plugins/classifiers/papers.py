@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field
 
@@ -10,10 +10,6 @@ from defaug import Classifier, ImageSpec, InputError, Setup
 
 if TYPE_CHECKING:
     from defaug import ClassifierModel
-
-
-def _learning_rate(default: float) -> Any:
-    return Field(default, gt=0, description=Classifier.model_fields["learning_rate"].description)
 
 
 class _FromScratch(Classifier):
@@ -29,6 +25,13 @@ class _FromScratch(Classifier):
             )
 
 
+class _WithoutNorms(_FromScratch):
+    # The gear paper's rates, 1e-4 and 5e-5, are for 50 epochs rather than a few hundred steps.
+    learning_rate: float = Field(
+        3e-4, gt=0, description=Classifier.model_fields["learning_rate"].description
+    )
+
+
 class LeNet(_FromScratch):
     """The rawhide paper's LeNet: four small convolutions, and the quickest to train."""
 
@@ -41,13 +44,11 @@ class LeNet(_FromScratch):
         return lenet(spec, classes)
 
 
-class LightVGG(_FromScratch):
+class LightVGG(_WithoutNorms):
     """The gear paper's light VGG, reconstructed to match its 5.76 million parameters."""
 
     name: ClassVar[str] = "light-vgg"
     smallest: ClassVar[int] = 16
-
-    learning_rate: float = _learning_rate(3e-4)
 
     def build(self, spec: ImageSpec, classes: int) -> ClassifierModel:
         from defaug_plugins.classifiers.light_vgg import light_vgg
@@ -55,10 +56,8 @@ class LightVGG(_FromScratch):
         return light_vgg(spec, classes)
 
 
-class _VGG(_FromScratch):
+class _VGG(_WithoutNorms):
     smallest: ClassVar[int] = 32
-
-    learning_rate: float = _learning_rate(5e-5)
 
     def build(self, spec: ImageSpec, classes: int) -> ClassifierModel:
         from defaug_plugins.classifiers.vgg import vgg
