@@ -10,7 +10,7 @@ from defaug_plugins.augmenters.classical import Classical
 from defaug_plugins.augmenters.named import NamedAugmentation
 from defaug_plugins.augmenters.warp import draw_matrices, to_mask, warp
 
-CPU_SLICE_VALUES = 1 << 20
+VALUES_PER_THREAD = 1 << 19
 NOISE_VALUES = 1 << 18
 
 
@@ -56,7 +56,10 @@ class ClassicalTransform:
 
 def _slices(pixels: Tensor) -> list[slice]:
     """The whole batch, but on a CPU a few megabytes at a time, which stay in its cache."""
-    step = max(1, CPU_SLICE_VALUES // pixels[0].numel()) if pixels.is_cpu else len(pixels)
+    if not pixels.is_cpu:
+        return [slice(None)]
+    # The warp gives each thread whole images.
+    step = torch.get_num_threads() * max(1, VALUES_PER_THREAD // pixels[0].numel())
     return [slice(start, start + step) for start in range(0, len(pixels), step)]
 
 

@@ -189,7 +189,7 @@ def test_the_seed_alone_decides_the_result_however_the_batch_is_sliced(monkeypat
 
     pixels = torch.rand(7, 1, 31, 45)
     whole = seeded_run(1)
-    monkeypatch.setattr(transform, "CPU_SLICE_VALUES", 3000)
+    monkeypatch.setattr(transform, "VALUES_PER_THREAD", 3000)
     torch.testing.assert_close(seeded_run(1), whole)
     assert not torch.allclose(seeded_run(2), whole)
 
