@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from defaug.data.options import Data, Split
 from defaug.errors import DefaugError, InputError, TrainingError, suggest
 from defaug.hooks import hookimpl
 from defaug.interfaces.augmenter import Augmenter, Transform
@@ -11,17 +12,25 @@ from defaug.interfaces.component import Component, Setup
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.metric import Metric, Need, Score
 from defaug.options import LocalPath, Options
+from defaug.recipe.model import Recipe
+from defaug.run.result import Result
 from defaug.spec import ImageSpec
+from defaug.study.design import Claim, Study
 
 if TYPE_CHECKING:
     from defaug.data.batch import Batch as Batch
     from defaug.data.images import Images as Images
+    from defaug.data.load import load_images as load_images
     from defaug.interfaces.evidence import Evidence as Evidence
     from defaug.interfaces.models import ClassifierModel as ClassifierModel
     from defaug.interfaces.models import GeneratorModel as GeneratorModel
     from defaug.interfaces.models import Lesson as Lesson
+    from defaug.run.score import score as score
     from defaug.runtime.context import Context as Context
     from defaug.runtime.device import Runtime as Runtime
+    from defaug.study.compare import compare as compare
+    from defaug.study.result import StudyResult as StudyResult
+    from defaug.study.sweep import sweep as sweep
 
 # These need torch, which takes seconds to import, so they load on first use.
 _LAZY = {
@@ -33,12 +42,19 @@ _LAZY = {
     "Images": "data.images",
     "Lesson": "interfaces.models",
     "Runtime": "runtime.device",
+    "StudyResult": "study.result",
+    "compare": "study.compare",
+    "load_images": "data.load",
+    "score": "run.score",
+    "sweep": "study.sweep",
 }
 
 __all__ = [
     "Augmenter",
+    "Claim",
     "Classifier",
     "Component",
+    "Data",
     "DefaugError",
     "Generator",
     "ImageSpec",
@@ -47,8 +63,12 @@ __all__ = [
     "Metric",
     "Need",
     "Options",
+    "Recipe",
+    "Result",
     "Score",
     "Setup",
+    "Split",
+    "Study",
     "TrainingError",
     "Transform",
     "hookimpl",

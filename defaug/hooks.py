@@ -11,6 +11,7 @@ import pluggy
 if TYPE_CHECKING:
     from defaug.interfaces.component import Component
     from defaug.recipe.model import Recipe
+    from defaug.study.design import Study
 
 hookspec = pluggy.HookspecMarker("defaug")
 hookimpl = pluggy.HookimplMarker("defaug")
@@ -31,4 +32,10 @@ def defaug_recipes() -> Mapping[str, Callable[[], Recipe]]:
 @hookspec
 def defaug_samples() -> Mapping[str, Callable[[Path], None]]:
     """Functions that write a data set into a folder, for `data.path: sample:NAME`."""
+    raise NotImplementedError
+
+
+@hookspec
+def defaug_studies() -> Mapping[str, Callable[[], Study]]:
+    """Functions that return a set of recipes to run side by side, for `defaug recipe study`."""
     raise NotImplementedError

@@ -2,16 +2,24 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
-from defaug.errors import suggest
+from defaug.errors import InputError, listing, suggest
 
 
 def _absolute(path: Path, info: ValidationInfo) -> Path:
     base = (info.context or {}).get("base", Path.cwd())
-    return Path(os.path.normpath(base / path.expanduser()))
+    typed = Path(str(path).replace("\\", "/"))  # a recipe written on Windows works elsewhere
+    return Path(os.path.normpath(base / typed.expanduser()))
 
 
 LocalPath = Annotated[Path, AfterValidator(_absolute)]
@@ -44,3 +52,24 @@ class Options(BaseModel):
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some options changed."""
         return self.model_validate(self.given() | changes)
+
+
+T = TypeVar("T", bound=BaseModel)
+
+
+def validated(model: type[T], values: object, origin: object, base: Path | None = None) -> T:
+    """Build a model, or raise an `InputError` with one line for each key at fault."""
+    try:
+        return model.model_validate(values, context={"base": base} if base else None)
+    except ValidationError as error:
+        faults: dict[str, str] = {}
+        for fault in error.errors():
+            # Drops the names that pydantic gives to the members of a union.
+            steps = (str(step) for step in fault["loc"])
+            key = ".".join(s for s in steps if "[" not in s and not s.startswith("constrained-"))
+            message = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] not in ("value_error", "missing"):
+                message = f"{message}, not {str(fault['input'])[:60]!r}"
+            faults[key] = f"{key}: {message}" if key else message
+        first, *others = faults.values()
+        raise InputError(f"{origin}: {first}{listing(others, 20)}") from None

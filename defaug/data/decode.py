@@ -32,11 +32,14 @@ def read_photo(photo: Photo) -> tuple[Array, Array | None]:
         if stated not in (size, size[::-1]):
             raise _mismatch(photo, stated, size)
         mask = _align(draw_shapes(photo.shapes, stated), size, orientation, photo)
-    if photo.window:
-        top, left, bottom, right = photo.window
-        pixels = pixels[:, top:bottom, left:right]
-        mask = None if mask is None else mask[top:bottom, left:right]
-    return pixels, mask
+    return cut(pixels, mask, photo.window)
+
+
+def cut(
+    pixels: Array, mask: Array | None, window: tuple[int, int, int, int] | None
+) -> tuple[Array, Array | None]:
+    top, left, bottom, right = window or (0, 0, None, None)
+    return pixels[:, top:bottom, left:right], None if mask is None else mask[top:bottom, left:right]
 
 
 def _decode(path: Path) -> tuple[Array, int]:
@@ -87,12 +90,24 @@ def _refuse_misread_kinds(header: Image.Image, path: Path) -> None:
             raise InputError(f"{path}: is a 16-bit TIFF with white as zero. Save it as PNG.")
 
 
+def looks_like_mask(path: Path) -> bool:
+    try:
+        return _is_flat(np.bincount(_decode(path)[0].max(axis=0).ravel()))
+    except InputError:
+        return False  # so that it is named with the other unreadable photos
+
+
+def _is_flat(counts: Array) -> bool:
+    """Whether a few grey levels fill most of an image."""
+    return bool(np.sort(counts)[-4:].sum() >= 0.7 * counts.sum())
+
+
 def _read_mask(path: Path, photo: Photo) -> Array:
     levels = _decode(path)[0].max(axis=0)
     if not levels.any():
         return np.zeros(levels.shape, np.uint8)
     counts = np.bincount(levels.ravel())
-    if photo.mask_is_guessed and np.sort(counts)[-8:].sum() < 0.7 * levels.size:
+    if photo.mask_is_guessed and not _is_flat(counts):
         raise InputError(
             f"{path}: is named like the mask of {photo.path.name} but looks like a photo. "
             "If both are photos, set data.masks=false."

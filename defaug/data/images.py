@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import torch
@@ -15,13 +14,12 @@ from torch.utils.data import Dataset
 from defaug.data.batch import Batch
 from defaug.data.blocks import Block
 from defaug.data.decode import read_photo
-from defaug.data.photo import Photo
+from defaug.data.photo import Origin, Photo
 from defaug.data.pixels import to_unit
 from defaug.hashing import digest
 from defaug.runtime.device import resident_budget
 from defaug.spec import ImageSpec
 
-Origin = Literal["real", "repeat", "transformed", "generated"]
 PIXELS_PER_BATCH = 1 << 20
 
 
@@ -97,6 +95,16 @@ class Images(Dataset[tuple[Tensor, int]]):
     def has_masks(self) -> bool:
         return any(row.mask_id for row in self.rows)
 
+    @property
+    def part_numbers(self) -> list[int]:
+        """Each row's part, numbered from 0 as they first appear."""
+        numbers: dict[str, int] = {}
+        return [numbers.setdefault(row.group, len(numbers)) for row in self.rows]
+
+    @property
+    def batch_size(self) -> int:
+        return batch_size_for(self.spec)
+
     def with_rows(self, rows: Iterable[Row]) -> Images:
         return replace(self, rows=tuple(rows))
 
@@ -126,7 +134,7 @@ class Images(Dataset[tuple[Tensor, int]]):
 
     def batches(self, size: int | None = None) -> Iterator[Batch]:
         """All rows in order. The default batch holds about a million pixels."""
-        size = size or batch_size_for(self.spec)
+        size = size or self.batch_size
         for start in range(0, len(self), size):
             yield self.batch(range(start, min(start + size, len(self))))
 

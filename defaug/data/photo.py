@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+Origin = Literal["real", "repeat", "transformed", "generated"]
 Side = Literal["train", "val", "test"]
 SIDE_NAMES: dict[str, Side] = {
     "train": "train",
@@ -30,7 +31,7 @@ class Shape:
 class Derivation:
     """How a file that defaug wrote came about."""
 
-    origin: Literal["real", "repeat", "transformed", "generated"]
+    origin: Origin
     stage: str
     sources: frozenset[str] | None
     """The ids of the real photos behind it, or `None` if its manifest is lost."""

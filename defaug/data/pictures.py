@@ -21,7 +21,10 @@ def grid(pixels: Tensor, columns: int, gap: int = 2) -> Array:
 
 def encode(pixels: Array, suffix: str = ".png") -> bytes:
     """(C, H, W) integers as a file's bytes. PNG keeps the depth."""
-    return cv2.imencode(suffix, pixels[::-1].transpose(1, 2, 0))[1].tobytes()
+    quality = (
+        [cv2.IMWRITE_JPEG_QUALITY, 80, cv2.IMWRITE_JPEG_OPTIMIZE, 1] if suffix == ".jpg" else []
+    )
+    return cv2.imencode(suffix, pixels[::-1].transpose(1, 2, 0), quality)[1].tobytes()
 
 
 def write_png(path: Path, pixels: Array) -> None:

@@ -46,10 +46,6 @@ class Component(Options):
         }
         return {**self.model_dump(mode="json"), **files, "revision": self.revision}
 
-    @classmethod
-    def summary(cls) -> str:
-        return (cls.__doc__ or "").strip().partition("\n")[0]
-
     @model_serializer(mode="wrap")
     def _with_name(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {"use": self.name, **dump(self)}

@@ -20,12 +20,20 @@ def cache_root() -> Path:
     return Path(os.environ.get("DEFAUG_CACHE") or user_cache_path("defaug")).absolute()
 
 
+def _entry(kind: str, key: object) -> Path:
+    return cache_root() / kind / digest(FORMAT, key)
+
+
+def is_cached(kind: str, key: object) -> bool:
+    return _entry(kind, key).exists()
+
+
 def cached(kind: str, key: object, build: Callable[[Path], None]) -> Path:
     """The folder for `key`, which `build` fills unless a sound one exists.
 
     An unfinished folder is handed to `build` again as it was left, with any checkpoint in it.
     """
-    entry = cache_root() / kind / digest(FORMAT, key)
+    entry = _entry(kind, key)
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(entry.with_suffix(".lock")):
         if entry.exists() and not _is_sound(entry):

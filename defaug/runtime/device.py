@@ -48,6 +48,10 @@ class Runtime:
         if self.device.type != "mps":
             module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def synchronise(self) -> None:
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize(self.device)
+
     def reseed(self, seed: int) -> None:
         # torch.manual_seed also queues a call for every absent backend, which is slow.
         torch.default_generator.manual_seed(seed)

@@ -1,5 +1,6 @@
 """Progress bars and notices, on standard error."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -14,6 +15,8 @@ from rich.progress import (
 )
 
 T = TypeVar("T")
+BRIEF_SECONDS = 2
+"""A bar that took less than this leaves no line behind."""
 
 # Class and file names are the user's text, so nothing in them is markup.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -26,6 +29,7 @@ def say(message: str) -> None:
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a bar with the time left. The function that it yields takes the amount done."""
+    start = time.monotonic()
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -37,6 +41,10 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
     ) as bars:
         task = bars.add_task(label, total=total)
         yield lambda done: bars.update(task, completed=done)
+        bars.live.transient = time.monotonic() - start < BRIEF_SECONDS
+        # In a log file, rich would leave an empty line instead.
+        bars.disable = bars.live.transient and not console.is_interactive
+        bars.live.stop()
 
 
 def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:

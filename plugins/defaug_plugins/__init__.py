@@ -1,0 +1,80 @@
+"""defaug's built-in plugins. They use the public API alone, as any other package would."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from defaug import Component, Recipe, Study, hookimpl
+from defaug_plugins.augmenters import Classical, Oversample
+from defaug_plugins.classifiers import VGG11, VGG16, LeNet, LightVGG, Timm
+from defaug_plugins.generators import DCGAN, GAN, WGANGP, ResBHAMDCGAN
+from defaug_plugins.metrics import (
+    FID,
+    KID,
+    SSIM,
+    Classification,
+    Copying,
+    InceptionScore,
+    PrecisionRecall,
+)
+from defaug_plugins.recipes.gear_paper import gear_recipe, gear_study
+from defaug_plugins.recipes.rawhide_paper import rawhide_recipe, rawhide_study
+from defaug_plugins.recipes.starters import baseline, quickstart
+
+__all__ = [
+    "DCGAN",
+    "FID",
+    "GAN",
+    "KID",
+    "SSIM",
+    "VGG11",
+    "VGG16",
+    "WGANGP",
+    "Classical",
+    "Classification",
+    "Copying",
+    "InceptionScore",
+    "LeNet",
+    "LightVGG",
+    "Oversample",
+    "PrecisionRecall",
+    "ResBHAMDCGAN",
+    "Timm",
+    "gear_study",
+    "rawhide_study",
+]
+
+
+@hookimpl
+def defaug_components() -> list[type[Component]]:
+    return [
+        *(DCGAN, WGANGP, ResBHAMDCGAN),
+        *(Oversample, Classical),
+        *(LeNet, LightVGG, VGG11, VGG16, Timm),
+        *(Classification, InceptionScore, FID, KID, PrecisionRecall, SSIM, Copying),
+    ]
+
+
+@hookimpl
+def defaug_recipes() -> dict[str, Callable[[], Recipe]]:
+    return {
+        "quickstart": quickstart,
+        "baseline": baseline,
+        "gear-paper": gear_recipe,
+        "rawhide-paper": rawhide_recipe,
+    }
+
+
+@hookimpl
+def defaug_studies() -> dict[str, Callable[[], Study]]:
+    return {"gear-paper": gear_study, "rawhide-paper": rawhide_study}
+
+
+@hookimpl
+def defaug_samples() -> dict[str, Callable[[Path], None]]:
+    return {"gears": _gears}
+
+
+def _gears(folder: Path) -> None:
+    from defaug_plugins.recipes.gears import render_gears
+
+    render_gears(folder)

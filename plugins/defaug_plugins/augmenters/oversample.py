@@ -25,13 +25,18 @@ class Oversample(Augmenter):
     to: int | None = Field(
         None, ge=1, le=1_000_000, description="Rows to reach. By default, the largest class's."
     )
+    add: int | None = Field(
+        None, ge=1, le=1_000_000, description="Rows to add, instead of a count to reach."
+    )
     per: Literal["class", "image"] = Field(
         "class", description="Bring each class to `to` rows, or each distinct image."
     )
 
     @model_validator(mode="after")
     def _images_need_a_count(self) -> Self:
-        if self.per == "image" and self.to is None:
+        if self.to and self.add:
+            raise ValueError("give `to` or `add`, not both.")
+        if self.per == "image" and not (self.to or self.add):
             raise ValueError("`per: image` needs `to`, the number of rows for each image.")
         return self
 
@@ -42,7 +47,7 @@ class Oversample(Augmenter):
         target = self.to or max(map(len, sets.values()), default=0)
         chosen: list[int] = []
         for rows in sets.values():
-            missing = target - len(rows)
+            missing = self.add or target - len(rows)
             # Spread over the whole set, because neighbouring files often show the same part.
             chosen += (rows[i * len(rows) // missing] for i in range(missing))
         return chosen

@@ -49,7 +49,7 @@ class DCGAN(GAN):
     architecture: Literal["standard", "gear"] = Field(
         "standard", description="`gear` is the gear paper's Tables 1 and 2."
     )
-    critic_norm: CriticNorm = Field("spectral", description="The standard critic's normalisation.")
+    critic_norm: CriticNorm = Field("none", description="The standard critic's normalisation.")
 
     def networks(self, spec: ImageSpec, classes: int) -> tuple[nn.Module, nn.Module]:
         from defaug_plugins.generators.gan import gear_networks, plain_networks

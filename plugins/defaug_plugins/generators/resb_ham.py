@@ -28,6 +28,7 @@ class ResBHAMDCGAN(GAN):
             "critic_learning_rate": 4e-4,
             "width": 512,
             "instance_norm": "all",
+            "critic_spectral_norm": True,
         }
     }
 
@@ -42,6 +43,7 @@ class ResBHAMDCGAN(GAN):
     instance_norm: Literal["all", "blocks", "none"] = Field(
         "none", description="Where the critic has instance norm, which hides overall contrast."
     )
+    critic_spectral_norm: bool = Field(False, description="Spectral norm in the critic too.")
     leaky_output: bool = Field(False, description="End the critic in LeakyReLU, as Table 2 does.")
 
     def networks(self, spec: ImageSpec, classes: int) -> tuple[nn.Module, nn.Module]:

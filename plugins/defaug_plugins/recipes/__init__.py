@@ -1,0 +1,1 @@
+"""Named recipes, studies and sample data."""

@@ -16,6 +16,19 @@ def augment(images: Tensor, kinds: Iterable[str]) -> Tensor:
     return images
 
 
+def sharpen(images: Tensor, amount: float) -> Tensor:
+    """Surface texture is faint beside shading, so a critic would otherwise learn it last."""
+    if not amount:
+        return images
+    blurred = images
+    for axis in (2, 3):
+        inner = blurred.shape[axis] - 1
+        before = torch.cat([blurred.narrow(axis, 0, 1), blurred.narrow(axis, 0, inner)], axis)
+        after = torch.cat([blurred.narrow(axis, 1, inner), blurred.narrow(axis, inner, 1)], axis)
+        blurred = (before + after + 2 * blurred) / 4
+    return images + amount * (images - blurred)
+
+
 def _light(images: Tensor) -> Tensor:
     offset, gain = torch.rand(2, len(images), 1, 1, 1, device=images.device) - 0.5
     mean = images.mean((1, 2, 3), keepdim=True)

@@ -76,7 +76,7 @@ class GANModel(GeneratorModel):
     def _settle(
         self, generator: nn.Module, present: Tensor, batches: int = SETTLING_BATCHES
     ) -> None:
-        """Measure batch-norm statistics afresh: running ones lag, and don't fit averaged weights."""
+        """Measure batch-norm statistics afresh: running ones lag behind the weights."""
         for module in generator.train().modules():
             if isinstance(module, nn.BatchNorm2d):
                 module.reset_running_stats()

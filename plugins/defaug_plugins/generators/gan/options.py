@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -20,6 +21,7 @@ SMALLEST_SIDE = 16
 NOTHING_ADDED: dict[str, Any] = {
     "per": "class",
     "augment": (),
+    "sharpen": 0,
     "average": False,
     "r1": 0,
     "penalty_every": 1,
@@ -57,12 +59,15 @@ class GAN(Generator):
         "bce", description="`wasserstein` comes with the gradient penalty."
     )
     penalty: float = Field(10, ge=0, description="The weight of the gradient penalty.")
-    r1: float = Field(0, ge=0, description="The weight of the R1 penalty, on real images.")
+    r1: float = Field(1, ge=0, description="The weight of the R1 penalty, on real images.")
     penalty_every: int = Field(
-        1, ge=1, description="Apply the penalties on every nth step only, n times as strongly."
+        4, ge=1, description="Apply the penalties on every nth step only, n times as strongly."
     )
     augment: tuple[Literal["light", "shift", "cutout"], ...] = Field(
-        ("light", "shift"), description="Differentiable augmentation of the critic's inputs."
+        ("shift",), description="Differentiable augmentation of the critic's inputs."
+    )
+    sharpen: float = Field(
+        8, ge=0, le=32, description="How much fine detail is amplified in what the critic sees."
     )
     average: bool = Field(True, description="Sample from a moving average of the weights.")
     latent: int = Field(100, ge=1, description="The length of the noise vector.")
@@ -74,14 +79,17 @@ class GAN(Generator):
     noise_layers: bool = Field(True, description="Add learnt noise at each level, for texture.")
     slope: float = Field(0.2, ge=0, lt=1, description="LeakyReLU's slope in the critic.")
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _apply_preset(cls, values: Any) -> Any:
+    def _apply_preset(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
         if not isinstance(values, dict):
-            return values
+            return validate(values)
         preset = cls.presets.get(str(values.get("preset")), {})
         # Steps that the user gives outrank a preset's epochs.
-        return preset | ({"epochs": None} if "steps" in values else {}) | values
+        options = validate(preset | ({"epochs": None} if "steps" in values else {}) | values)
+        # The preset's values count as defaults, so that they change when the preset does.
+        options.model_fields_set.intersection_update(values)
+        return options
 
     @abstractmethod
     def networks(self, spec: ImageSpec, classes: int) -> tuple[nn.Module, nn.Module]:

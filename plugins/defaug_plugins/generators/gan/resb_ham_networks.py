@@ -69,7 +69,8 @@ def _critic(options: ResBHAMDCGAN, pyramid: Pyramid, classes: int) -> nn.Module:
         return [nn.InstanceNorm2d(width, affine=True)] if present else []
 
     def resample(inputs: int, outputs: int, normed: bool) -> list[nn.Module]:
-        return [spectral(halving(inputs, outputs, bias=not normed)), *norm(outputs, normed)]
+        layer = halving(inputs, outputs, bias=not normed)
+        return [spectral(layer) if options.critic_spectral_norm else layer, *norm(outputs, normed)]
 
     def block(inputs: int, outputs: int) -> nn.Module:
         normed = options.instance_norm != "none"

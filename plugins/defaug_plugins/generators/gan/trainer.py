@@ -8,7 +8,7 @@ from torch.nn.utils import parametrize
 
 from defaug import Runtime
 from defaug_plugins.generators.gan import losses
-from defaug_plugins.generators.gan.augment import augment
+from defaug_plugins.generators.gan.augment import augment, sharpen
 from defaug_plugins.generators.gan.options import GAN
 
 
@@ -51,7 +51,7 @@ class Trainer:
         options = self.options
         with torch.no_grad():
             fake = self._generate(labels)
-        both = augment(torch.cat([real, fake]), options.augment)
+        both = self._present(torch.cat([real, fake]))
         real, fake = both.chunk(2)
 
         def judge(images: Tensor) -> Tensor:
@@ -69,8 +69,11 @@ class Trainer:
         return loss
 
     def generator_loss(self, labels: Tensor) -> Tensor:
-        fake = augment(self._generate(labels), self.options.augment)
+        fake = self._present(self._generate(labels))
         return losses.generator_loss(self.options.loss, self._judge(fake, labels))
+
+    def _present(self, images: Tensor) -> Tensor:
+        return augment(sharpen(images, self.options.sharpen), self.options.augment)
 
     def _generate(self, labels: Tensor) -> Tensor:
         noise = draw_noise(self.options, len(labels), labels.device)

@@ -1,0 +1,3 @@
+from defaug.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""The command line. Each command imports what it needs, so that help needs no torch."""
+
+from typing import Any
+
+import click
+
+from defaug.cli.data import data
+from defaug.cli.plugins import plugins
+from defaug.cli.recipe import recipe
+from defaug.cli.use import export, generate, predict, score
+from defaug.errors import DefaugError, InputError
+
+
+class _Main(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (DefaugError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=_Main, commands=[recipe, data, plugins, generate, score, predict, export])
+@click.version_option(package_name="defaug")
+def main() -> None:
+    """Expand a few defect photos, train a classifier, and learn whether the new images helped.
+
+    To try it without any data: defaug recipe run quickstart
+    """

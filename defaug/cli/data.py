@@ -1,0 +1,93 @@
+"""`defaug data ...`"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from defaug.cli.shared import PATH, data_options, settings_option, show
+from defaug.errors import listing
+
+
+@click.group()
+def data() -> None:
+    """Look at photos before training on them."""
+
+
+@data.command()
+@click.argument("path")
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@click.option("--size", type=int, help="The working size to judge the defects at.")
+@click.option("--sheet", type=PATH, help="Where the contact sheet goes.")
+@settings_option
+@click.pass_context
+def check(
+    context: click.Context,
+    path: str,
+    as_json: bool,
+    size: int | None,
+    sheet: Path | None,
+    settings: tuple[str, ...],
+) -> None:
+    """Count photos, parts and masks, list the faults, and draw what the network will see.
+
+    It exits with 2 if a run would refuse these photos.
+    """
+    options = data_options(path, [*settings, *([f"data.size={size}"] if size else [])])
+    from defaug.data.audit import audit, write_contact_sheet
+    from defaug.data.layouts.files import CONTACT_SHEET
+    from defaug.data.load import survey
+    from defaug.data.sides import default_size
+
+    photos = survey(options)
+    if not (options.size or options.crop) and default_size(photos.facts) != photos.spec.size:
+        photos = survey(options.replace(size=default_size(photos.facts)))
+    sheet = sheet or Path(CONTACT_SHEET)
+    write_contact_sheet(photos, sheet)
+    findings = audit(photos) | {"contact_sheet": str(sheet.absolute())}
+    if as_json:
+        click.echo(json.dumps(findings, indent=1))
+    else:
+        _print(findings)
+    if photos.faults:
+        click.echo(f"Error: {len(photos.faults)} faults would stop a run.", err=True)
+        context.exit(2)
+
+
+def _print(findings: dict[str, Any]) -> None:
+    from defaug.report.summary import Summary, Table
+
+    height, width = findings["working_size"]
+    rows = []
+    for name, counts in findings["classes"].items():
+        defects = findings["defect_pixels"].get(name)
+        kept = f"{defects['smallest']:.1f} / {defects['median']:.1f}" if defects else ""
+        rows.append([name, *map(str, counts.values()), kept])
+    header = [
+        "Class",
+        "Photos",
+        "Parts",
+        "Masks",
+        f"Defect pixels at {width}x{height}: least / median",
+    ]
+    photos = sum(counts["images"] for counts in findings["classes"].values())
+    sizes = [f"{size} ({count})" for size, count in findings["sizes"].items()]
+    sentences = [
+        f"Sizes: {', '.join(sizes[:4])}" + (f" and {len(sizes) - 4} others" if sizes[4:] else ""),
+        "Depths: " + ", ".join(f"{kind} ({count})" for kind, count in findings["depths"].items()),
+        f"Most photos of one part: {findings['largest_part']}",
+        *([f"Synthetic: {findings['synthetic']}"] if findings["synthetic"] else []),
+    ]
+    lists = {
+        "Ignored files": (findings["ignored"], 5),
+        "Duplicates": ([" = ".join(paths) for paths in findings["duplicates"]], 10),
+        "Broken files": (findings["broken"], None),
+        "Label conflicts": (findings["conflicts"], None),
+    }
+    notes = [
+        f"{title}: {len(items)}{listing(items, most)}" for title, (items, most) in lists.items()
+    ]
+    headline = f"{photos} photos of {findings['parts']} parts, read as {findings['layout']}."
+    notes += [*findings["notes"], f"Contact sheet: {findings['contact_sheet']}"]
+    show(Summary(headline, sentences, [Table(header, rows)], notes))

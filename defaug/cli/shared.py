@@ -1,0 +1,69 @@
+"""Options and output that several commands share."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from defaug.data.options import Data
+from defaug.errors import InputError
+from defaug.options import validated
+from defaug.recipe.overrides import parse_settings
+
+if TYPE_CHECKING:
+    from defaug.report.summary import Summary
+
+F = TypeVar("F", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path)
+
+settings_option = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a dotted key. Repeatable."
+)
+data_option = click.option("--data", metavar="PATH", help="A folder or a CSV of photos.")
+device_option = click.option("--device", help="auto, cpu, cuda, cuda:N or mps.")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace earlier results there.")
+
+
+def run_options(command: F) -> F:
+    for option in (
+        overwrite_option,
+        settings_option,
+        device_option,
+        click.option("--seed", type=int, help="Decides the split and all other randomness."),
+        click.option("--out", type=PATH, help="The results' folder. By default, one under runs/."),
+        data_option,
+    ):
+        command = option(command)
+    return command
+
+
+def changes(
+    settings: Iterable[str], data: str | None, seed: int | None = None, device: str | None = None
+) -> dict[str, Any]:
+    flags = {"data.path": data, "seed": seed, "device": device}
+    return parse_settings(settings) | {key: v for key, v in flags.items() if v is not None}
+
+
+def data_options(path: str, settings: Iterable[str]) -> Data:
+    given = parse_settings(settings)
+    if other := next((key for key in given if not key.startswith("data.")), None):
+        raise InputError(f"--set {other}: only `data` keys apply here, such as data.size=224.")
+    values = {key.removeprefix("data."): value for key, value in given.items()}
+    return validated(Data, values | {"path": path}, "data")
+
+
+def show(summary: Summary) -> None:
+    from defaug.report.summary import as_text
+
+    click.echo(as_text(summary, shutil.get_terminal_size((120, 24)).columns))
+
+
+def show_written(folder: Path) -> None:
+    names = sorted(p.name + "/" * p.is_dir() for p in folder.iterdir() if p.name[0] != ".")
+    click.echo(f"\nWrote {folder}: {', '.join(names)}")
+    if "report.html" in names:
+        click.echo(f"Open {folder / 'report.html'}")

@@ -1,0 +1,1 @@
+"""Use a finished run: predict, generate and export."""

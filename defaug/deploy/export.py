@@ -1,0 +1,117 @@
+"""The classifier and its preprocessing as one ONNX file."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import torch
+from torch import Tensor, nn
+from torch.export import Dim
+
+from defaug.data.decode import read_photo
+from defaug.data.layouts.manifest import SYNTHETIC_MARK
+from defaug.data.layouts.table import read_table
+from defaug.data.photo import Photo
+from defaug.data.pixels import Array, match_channels, resize, resize_stored, to_unit
+from defaug.deploy.models import load_classifier
+from defaug.errors import DefaugError, InputError
+from defaug.interfaces.models import ClassifierModel
+from defaug.run.operating import decide
+from defaug.run.record import FORMAT, RunRecord
+from defaug.run.result import Result
+from defaug.runtime.device import Runtime
+
+CHECKED_PHOTOS = 24
+TOLERANCE = 5e-3
+
+
+class Pipeline(nn.Module):
+    """(N, H, W, C) stored pixels of any size, grey or RGB, to scores and a class index."""
+
+    def __init__(self, model: ClassifierModel, record: RunRecord) -> None:
+        super().__init__()
+        self.model, self.spec, self.good = model, record.spec, record.good
+        self.threshold = record.operating_point and record.operating_point.threshold
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        channels = torch.arange(3) % image.shape[3]  # grey becomes RGB without a branch
+        pixels = resize(image.float().permute(0, 3, 1, 2)[:, channels], self.spec.size)
+        white = 255 if self.spec.depth == 8 else self.spec.white
+        scores = self.model(match_channels((pixels / white).clamp(max=1), self.spec.channels))
+        return scores.softmax(1), decide(scores.softmax(1), self.good, self.threshold)
+
+
+def export_onnx(result: Result, path: Path) -> float:
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"{path}: the file's name must end in .onnx.")
+    record = result.record
+    pipeline = Pipeline(load_classifier(result, Runtime.choose("cpu")), record).eval()
+    example = torch.zeros(
+        2, 97, 101, 3, dtype=torch.uint8 if record.spec.depth == 8 else torch.uint16
+    )
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            pipeline,
+            (example,),
+            input_names=["image"],
+            output_names=["scores", "label"],
+            dynamic_shapes=(dict.fromkeys(range(4), Dim.DYNAMIC),),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of the exporting machine
+    facts = {
+        "format": FORMAT,
+        "classes": record.classes,
+        "good": record.good,
+        "threshold": pipeline.threshold,
+        "crop": result.recipe.data.crop,
+    }
+    program.model.metadata_props.update({key: json.dumps(value) for key, value in facts.items()})
+    content = program.model_proto.SerializeToString()
+    difference = _difference(onnxruntime.InferenceSession(content), pipeline, result)
+    if not difference <= TOLERANCE:
+        raise DefaugError(
+            f"{path} was not written: its scores differ from torch's by {difference:.2g}, "
+            f"and {TOLERANCE} is allowed."
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (draft := path.with_name(f".{path.name}.unfinished")).write_bytes(content)
+    draft.replace(path)
+    return difference
+
+
+def _difference(session: onnxruntime.InferenceSession, pipeline: Pipeline, result: Result) -> float:
+    """Against the path that `predict` takes, not against the module that was exported."""
+    spec, differences = pipeline.spec, []
+    for pixels in islice(_real_photos(result), CHECKED_PHOTOS):
+        with torch.inference_mode():
+            expected = pipeline.model(
+                to_unit(resize_stored(pixels, spec.size)[None], spec)
+            ).softmax(1)
+        scores, _ = session.run(None, {"image": pixels.transpose(1, 2, 0)[None]})
+        differences.append(np.abs(scores - expected.numpy()).max())
+    if not differences:
+        raise InputError(f"{result.folder}: none of its photos can be read to check the export.")
+    return float(np.max(differences))
+
+
+def _real_photos(result: Result) -> Iterator[Array]:
+    """The source photos where they still exist, then the run's own copies."""
+    for table in ("split.csv", "dataset/manifest.csv"):
+        photos = read_table(result.folder / table).photos
+        real = [photo.path for photo in photos if SYNTHETIC_MARK not in photo.path.name]
+        for path in real[:: max(1, len(real) // CHECKED_PHOTOS)]:
+            with suppress(InputError):
+                pixels = read_photo(Photo(path, ""))[0]
+                if 8 * pixels.itemsize == result.record.spec.depth:
+                    yield pixels

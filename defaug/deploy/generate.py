@@ -1,0 +1,63 @@
+"""More images from a run's fitted generators."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from defaug.data.images import Images, Row
+from defaug.data.write import write_dataset
+from defaug.deploy.models import load_model
+from defaug.errors import InputError
+from defaug.hashing import derive_seed, digest
+from defaug.run.derive import sampled, store, stored_in
+from defaug.run.expand import spread
+from defaug.run.output import produce
+from defaug.run.plan import named
+from defaug.run.result import Result
+from defaug.runtime.context import Context
+from defaug.runtime.device import Runtime
+
+
+def generate(
+    result: Result, count: int, out: Path, seed: int, device: str, overwrite: bool
+) -> None:
+    record, runtime = result.record, Runtime.choose(device)
+    models = [model for model in record.generators if model.folder]
+    if not models:
+        why = "has keep_weights: false" if record.generators else "has no generator"
+        raise InputError(f"{result.folder}: its recipe {why}.")
+    if count < 1:
+        raise InputError(f"the count must be at least 1, not {count}.")
+    generators = named(result.recipe.generators)
+    counts: list[dict[int, int]] = [{} for _ in models]
+    for label in range(len(record.classes)):
+        makers = [place for place, model in enumerate(models) if label in model.labels]
+        for place, share in zip(makers, spread(count, len(makers)), strict=True):
+            counts[place][label] = share
+
+    def write(folder: Path) -> None:
+        rows = []
+        with tempfile.TemporaryDirectory(
+            dir=out, prefix=".", ignore_cleanup_errors=True
+        ) as scratch:
+            for place, (entry, wanted) in enumerate(zip(models, counts, strict=True)):
+                build = partial(generators[entry.stage].build, record.spec, len(record.classes))
+                model = load_model(result, entry.folder or "", build, runtime)
+                context = Context(runtime, derive_seed("generate", seed, place), entry.fit.label)
+                (blocks := Path(scratch, str(place))).mkdir()
+                store(
+                    sampled(model, wanted, record.spec, context), record.spec, blocks, entry.stage
+                )
+                sources = frozenset(entry.sources)
+                rows += [
+                    Row(*n[:2], "generated", entry.stage, sources, *n[2:])
+                    for n in stored_in(blocks)
+                ]
+            images = Images(record.spec, tuple(record.classes), tuple(rows))
+            # Masks must stay out of the class folders, so with them the set moves down a level.
+            write_dataset(
+                images, folder / "dataset" if images.has_masks else folder, folder / "masks"
+            )
+
+    key = digest(record.model_dump(mode="json"), count, seed)
+    produce(out, key, write, overwrite=overwrite, inputs=[result.report])

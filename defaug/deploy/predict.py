@@ -1,0 +1,95 @@
+"""Classify any number of photos, a batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from defaug.data.decode import read_photo
+from defaug.data.images import batch_size_for
+from defaug.data.layouts.files import walk
+from defaug.data.layouts.folders import photos_in
+from defaug.data.layouts.table import read_table
+from defaug.data.photo import Photo
+from defaug.data.pixels import Array, resize_stored, to_unit
+from defaug.deploy.models import load_classifier
+from defaug.errors import InputError
+from defaug.run.operating import decide
+from defaug.run.result import Result
+from defaug.runtime.device import Runtime
+from defaug.runtime.progress import track
+from defaug.runtime.threads import in_threads
+
+
+@dataclass(frozen=True)
+class Prediction:
+    image: Path
+    label: str | None
+    """`None` if the photo could not be classified, and then `error` says why."""
+    scores: dict[str, float]
+    error: str | None = None
+
+
+def predict(result: Result, paths: list[Path], device: str) -> Iterator[Prediction]:
+    runtime = Runtime.choose(device)
+    model = load_classifier(result, runtime)
+    runtime.arrange(model)
+    files = [file for path in paths for file in _photo_files(path)]
+    record, crop = result.record, result.recipe.data.crop
+    threshold = record.operating_point and record.operating_point.threshold
+
+    def read(path: Path) -> tuple[Path, Tensor | str]:
+        try:
+            pixels = _checked(read_photo(Photo(path, ""))[0], path, record.spec.depth, crop)
+        except InputError as error:
+            return path, str(error)
+        return path, to_unit(resize_stored(pixels, record.spec.size)[None], record.spec)
+
+    def classify(chunk: list[tuple[Path, Tensor | str]]) -> Iterator[Prediction]:
+        readable = [pixels for _, pixels in chunk if isinstance(pixels, Tensor)]
+        answers: Iterator[tuple[int, list[float]]] = iter(())
+        if readable:
+            with torch.inference_mode():
+                scores = model(torch.cat(readable).to(runtime.device)).softmax(1).cpu()
+            labels = decide(scores, record.good, threshold)
+            answers = zip(labels.tolist(), scores.tolist(), strict=True)
+        for path, pixels in chunk:
+            if isinstance(pixels, str):
+                yield Prediction(path, None, {}, pixels)
+            else:
+                label, row = next(answers)
+                by_class = dict(zip(record.classes, row, strict=True))
+                yield Prediction(path, record.classes[label], by_class)
+
+    def stream() -> Iterator[Prediction]:
+        decoded = track(in_threads(read, files), "Classifying", len(files))
+        while chunk := list(islice(decoded, min(16, batch_size_for(record.spec)))):
+            yield from classify(chunk)
+
+    return stream()
+
+
+def _checked(pixels: Array, path: Path, depth: int, crop: int | None) -> Array:
+    """Refuse what the model would misjudge without a sign."""
+    if 8 * pixels.itemsize > depth:
+        raise InputError(
+            f"{path}: has 16 bits, but the model knows the scale of 8-bit photos only."
+        )
+    if crop and max(pixels.shape[1:]) > 1.5 * crop:
+        raise InputError(
+            f"{path}: the model learnt on {crop} px crops, so cut this into such tiles."
+        )
+    return pixels
+
+
+def _photo_files(path: Path) -> Iterable[Path]:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder.")
+    if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+        return [photo.path for photo in read_table(path).photos]
+    if not (files := photos_in(walk(path))[0] if path.is_dir() else [path]):
+        raise InputError(f"{path}: holds no photos.")
+    return files

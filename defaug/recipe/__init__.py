@@ -1,0 +1,1 @@
+"""Recipes: one value, whether written in Python or in YAML."""

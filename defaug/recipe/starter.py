@@ -1,0 +1,87 @@
+"""A commented recipe for `defaug recipe init`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from defaug.data.load import Photos
+
+_GOOD_WORDS = {"good", "ok", "normal", "free", "pass", "nominal"}
+_NEGATIONS = {"not", "no", "non"}
+
+
+def starter_recipe(photos: Photos | None, home: Path) -> str:
+    """A recipe that fits `photos`, to be saved in the folder `home`."""
+    data = [
+        "path: photos  # a folder of class folders, or a CSV",
+        "# size: 128  # or [height, width]",
+    ]
+    data.append("# good: NAME  # the defect-free class")
+    about, split, classes = "", "{val: 0.15, test: 0.15}", 2
+    if photos is not None:
+        data, classes = _data_lines(photos, home), len(photos.classes)
+        parts = [len({r.group for r in photos.of_class(label).rows}) for label in range(classes)]
+        about = f"# {len(photos)} photos in {classes} classes; the rarest has {min(parts)} parts.\n"
+        if min(parts) < 20:
+            split = "{val: 0, test: 0.3}"
+    training = _TRAINING if classes > 1 else "# One class gives a classifier nothing to learn.\n"
+    return _RECIPE.format(about=about, data="\n  ".join(data), split=split, training=training)
+
+
+def _data_lines(photos: Photos, home: Path) -> list[str]:
+    from defaug.data.sides import default_size
+
+    def line(key: str, value: object, comment: str = "") -> str:
+        return f"{key}: {json.dumps(value, ensure_ascii=False)}{comment and '  # '}{comment}"
+
+    given = photos.options.model_dump(mode="json", exclude_unset=True)
+    if isinstance(path := photos.options.path, Path) and path.is_relative_to(home):
+        given["path"] = path.relative_to(home).as_posix()
+    lines = [line(key, value) for key, value in given.items()]
+    if "size" not in given and "crop" not in given:
+        size = default_size(photos.facts)
+        lines.append(
+            "# " + line("size", size, "[height, width]; unset, the training photos decide")
+        )
+    if "good" not in given:
+        likely = [name for name in photos.classes if _sounds_good(name)]
+        good = line("good", likely[0] if likely else "NAME", "the defect-free class: check this")
+        lines.append(good if len(likely) == 1 else f"# {good}")
+    return lines
+
+
+def _sounds_good(name: str) -> bool:
+    words = set("".join(c if c.isalpha() else " " for c in name.lower()).split())
+    return bool(words & _GOOD_WORDS) and not words & _NEGATIONS
+
+
+_RECIPE = """\
+{about}# Run it:                 defaug recipe run FILE
+# Did the generator help? defaug recipe compare FILE
+# A plugin's options:     defaug plugins show NAME
+format: 1
+data:
+  {data}
+
+# Shares of the physical parts. For a final model, `test: 0` trains on more.
+split: {split}
+
+# Each stage adds to the training set. `samples` is for each class.
+expand:
+  - {{use: dcgan, steps: 3000, samples: 100}}
+
+{training}
+# These describe the generated images. `fid` and `kid` also need a feature network.
+metrics: [ssim, copying]
+"""
+_TRAINING = """\
+# Applied to each training batch. Turn off any flip that is wrong for your parts.
+online:
+  - {use: classical, horizontal_flip: 0.5, vertical_flip: 0.5, rotation: 0}
+
+# Its pretrained weights are downloaded once. `lenet` needs none.
+classifier: {use: timm, model: resnet18.a1_in1k, steps: 400}
+"""

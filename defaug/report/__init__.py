@@ -1,0 +1,1 @@
+"""Results for people: in the terminal, in a notebook and as one HTML file."""

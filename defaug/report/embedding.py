@@ -1,0 +1,44 @@
+"""A t-SNE map of the classifier's features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from defaug.data.images import Images
+from defaug.interfaces.models import ClassifierModel
+
+MOST_OF_A_KIND = 150
+FEWEST = 8
+
+
+@dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    label: int
+    kind: str
+
+
+@torch.no_grad()
+def feature_map(model: ClassifierModel, kinds: dict[str, Images]) -> list[Dot]:
+    from sklearn.manifold import TSNE  # slow to import, and only needed here
+
+    device = next(model.parameters()).device
+    features, owners = [], []
+    for kind, images in kinds.items():
+        share = max(1, MOST_OF_A_KIND // len(images.classes))
+        for label in range(len(images.classes)):
+            mine = images.of_class(label)
+            some = mine.take(range(0, len(mine), max(1, -(-len(mine) // share))))
+            features += [model.body(b.pixels.to(device)).flatten(1).cpu() for b in some.batches()]
+            owners += [(label, kind)] * len(some)
+    if len(owners) < FEWEST:
+        return []
+    table = torch.cat(features).float().numpy()
+    if not np.isfinite(table).all() or table.shape[1] < 2 or not np.ptp(table, axis=0).any():
+        return []
+    perplexity = min(30, len(owners) / 4)
+    places = TSNE(perplexity=perplexity, max_iter=400, random_state=0).fit_transform(table)
+    places = (places - places.min(axis=0)) / np.ptp(places, axis=0).clip(1e-9)
+    return [Dot(x, y, *owner) for (x, y), owner in zip(places.tolist(), owners, strict=True)]

@@ -1,0 +1,94 @@
+"""A run's `report.html`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from defaug.data.decode import read_photo
+from defaug.data.layouts.manifest import MANIFEST
+from defaug.data.layouts.table import table_rows
+from defaug.data.photo import Photo
+from defaug.data.pictures import grid
+from defaug.data.pixels import to_unit
+from defaug.report.charts import line_chart
+from defaug.report.embedding import feature_map
+from defaug.report.galleries import Card, misclassified, synthetic_pairs
+from defaug.report.pages import data_uri, render
+from defaug.report.summary import run_summary
+from defaug.run.execute import Outcome
+from defaug.run.fits import Fitted
+from defaug.run.operating import decide
+from defaug.run.record import RunRecord
+
+MISTAKES_BYTES = 4_000_000
+SYNTHETIC_BYTES = 3_000_000
+MOST_FITS = 8
+NOTEBOOK_SAMPLES = 8
+
+
+def write_run_report(outcome: Outcome, record: RunRecord, path: Path) -> None:
+    sections = evidence_sections(outcome, record)
+    page = render("run.html", summary=run_summary(record), sides=record.sides, **sections)
+    path.write_text(page, "utf-8", "backslashreplace")
+
+
+def evidence_sections(outcome: Outcome, record: RunRecord) -> dict[str, Any]:
+    """What `evidence.html` shows of one run."""
+    images, test = outcome.images, outcome.plan.sides.test
+    charts = [
+        line_chart(f"{m.fit.label}: losses", m.fit.curves) for m in record.generators[:MOST_FITS]
+    ]
+    mistakes, dots = None, []
+    if record.classifier:
+        fit = record.classifier.fit
+        for what in ("loss", "accuracy"):
+            curves = {name: curve for name, curve in fit.curves.items() if name.endswith(what)}
+            charts.append(line_chart(f"{fit.label}: {what}", curves))
+    if outcome.classifier and outcome.probabilities is not None:
+        threshold = record.operating_point and record.operating_point.threshold
+        if len(test):
+            decided = decide(outcome.probabilities, test.good, threshold)
+            mistakes = misclassified(test, decided, MISTAKES_BYTES)
+        kinds = {
+            "training": images.where(lambda row: row.origin == "real"),
+            "generated": images.where(lambda row: row.origin == "generated"),
+            "held out": test,
+        }
+        dots = feature_map(outcome.classifier.model(), kinds)
+    return {
+        "record": record,
+        "recipe": outcome.plan.recipe.to_yaml(),
+        "pairs": synthetic_pairs(images, SYNTHETIC_BYTES),
+        "progress": list(filter(None, map(_progress, outcome.generators[:MOST_FITS]))),
+        "charts": list(filter(None, charts)),
+        "dots": dots,
+        "mistakes": mistakes,
+    }
+
+
+def _progress(fitted: Fitted) -> Card | None:
+    """The pictures that a fit kept, one row for each step."""
+    if not (paths := sorted(fitted.folder.glob("step-*.png"))[-10:]):
+        return None
+    rows = [read_photo(Photo(path, ""))[0] for path in paths]
+    channels = max(len(row) for row in rows)
+    sheet = np.concatenate([row.repeat(channels // len(row), axis=0) for row in rows], axis=1)
+    steps = ", ".join(f"{int(path.stem.removeprefix('step-')):,}" for path in paths)
+    return Card(data_uri(sheet, 640), fitted.record.label, f"Steps {steps}")
+
+
+def notebook_view(record: RunRecord, folder: Path) -> str:
+    rows = [row for _, row in table_rows(folder / "dataset" / MANIFEST)]
+    shown = next(o for o in ("generated", "transformed", "real") if o in record.dataset)
+    samples = []
+    for name in record.classes:
+        files = [row["image"] for row in rows if (row["label"], row["origin"]) == (name, shown)]
+        spec = record.spec
+        photos = (
+            read_photo(Photo(folder / "dataset" / f, ""))[0] for f in files[:NOTEBOOK_SAMPLES]
+        )
+        if stored := [pixels.repeat(spec.channels // len(pixels), axis=0) for pixels in photos]:
+            picture = grid(to_unit(np.stack(stored), spec), NOTEBOOK_SAMPLES)
+            samples.append(Card(data_uri(picture, 800), name, shown))
+    return render("notebook.html", summary=run_summary(record), samples=samples)

@@ -1,0 +1,1 @@
+"""One run: check, expand, train, measure, and write the folder."""

@@ -1,0 +1,65 @@
+"""Image metrics for any two sets of images."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from defaug.data.images import Images
+from defaug.data.load import Photos, load_images, spec_of
+from defaug.data.sides import Sides
+from defaug.errors import InputError, suggest
+from defaug.interfaces.component import Setup
+from defaug.interfaces.evidence import Evidence
+from defaug.interfaces.metric import Metric, Score
+from defaug.recipe.model import Recipe
+from defaug.run.execute import measure
+from defaug.run.plan import Plan, check_plugins, named
+from defaug.runtime.context import Context
+from defaug.runtime.device import Runtime
+
+Source = Photos | str | os.PathLike[str]
+
+
+def score(
+    real: Source, synthetic: Source, metrics: Sequence[Metric], device: str = "auto"
+) -> dict[str, Score]:
+    """Both sets are compared at one size: the synthetic images' own, unless they come loaded."""
+    runtime = Runtime.choose(device)
+    for metric in metrics:
+        if "classifier" in metric.needs():
+            raise InputError(f"'{metric.name}' needs a classifier, so it belongs in a recipe.")
+    if not isinstance(synthetic, Photos):
+        synthetic = load_images(synthetic, find_parts=False)
+        if len(sizes := {facts.size for facts in synthetic.facts}) == 1:
+            own = tuple(min(1024, max(16, side)) for side in sizes.pop())
+            synthetic = load_images(str(synthetic.options.path), size=own, find_parts=False)
+    size = synthetic.spec.size
+    if isinstance(real, Photos):
+        real = load_images(**real.options.given() | {"size": size})
+    else:
+        real = load_images(real, size=size)
+
+    spec = spec_of(real.facts, size)
+    photos = Images(
+        spec, real.classes, real.where(lambda row: row.origin == "real").rows, real.good
+    )
+    if not photos.rows:
+        raise InputError(f"{real.options.path}: holds only synthetic images.")
+    made = synthetic.where(lambda row: row.origin == "generated").rows or synthetic.rows
+    if len(synthetic.classes) == 1 and synthetic.classes[0] not in real.classes:
+        # A plain folder has no classes to match, so each side is taken as a whole.
+        photos = Images(spec, ("all",), tuple(replace(row, label=0) for row in photos.rows))
+        labels = [0]
+    else:
+        for name in set(synthetic.classes) - set(real.classes):
+            raise InputError(
+                f"{real.options.path}: has no class '{name}'. {suggest(name, real.classes)}"
+            )
+        labels = [real.classes.index(name) for name in synthetic.classes]
+    generated = photos.with_rows(replace(row, label=labels[row.label], group="") for row in made)
+
+    nothing = photos.with_rows([])
+    check_plugins({f"metrics.{i}": m for i, m in enumerate(metrics)}, Setup(photos, len(generated)))
+    plan = Plan(Recipe(), Sides(photos, nothing, nothing, real, (), ()), runtime)
+    evidence = Evidence(photos, generated, nothing, Context(runtime))
+    return {name: measure(plan, metric, evidence) for name, metric in named(metrics).items()}

@@ -1,0 +1,1 @@
+"""Recipes side by side on shared splits: comparisons, sweeps and the papers' tables."""
