@@ -65,7 +65,7 @@ class Registry:
         for what, hook in _HOOKS.items():
             for answer in self._manager.subset_hook_caller(hook, others)():
                 named = map(_named, answer) if what == "plugin" else answer.items()
-                found += [(what, Entry(*pair, distribution, release)) for pair in named]
+                found += [(what, Entry(name, v, distribution, release)) for name, v in named]
         for what, entry in found:
             self.entries[what].append(entry)
 

@@ -179,6 +179,9 @@ class Feed:
             rows = torch.multinomial(self._balancing, count, replacement=True)
         else:
             rows = torch.randint(len(self._place), (count,))
+        return self.take(rows)
+
+    def take(self, rows: Tensor) -> Batch:
         places = self._place[rows]
         if self._resident is None:
             return self._distinct.batch(places.tolist()).to(self._device)

@@ -33,7 +33,7 @@ def signature(pixels: Array, typical_side: float) -> Array:
     side = math.sqrt(pixels[0].size)
     scale = min(1, max(1.25 * GRAIN / typical_side, 0.5 * GRAIN / side))
     size = [max(1, round(length * scale)) for length in pixels.shape[:0:-1]]
-    grey = sum(_shrink(plane, size) for plane in pixels) / len(pixels)
+    grey = np.mean([_shrink(plane, size) for plane in pixels], axis=0)
     outline = _shrink(grey, [OUTLINE, OUTLINE])
     return np.concatenate([_bytes(_grain(grey)), _bytes(outline - outline.mean())])
 
@@ -47,8 +47,9 @@ def _grain(grey: Array) -> Array:
     grey = grey[top : top + GRAIN, left : left + GRAIN]
     detail = grey - cv2.GaussianBlur(grey, (0, 0), 1)
     energy = cv2.GaussianBlur(detail * detail, (0, 0), 1.5)
-    # Dividing by the energy, not by its root, silences edges instead of levelling them.
-    detail = detail / (energy + max(float(np.median(energy)), 0.02))
+    # The root of the energy would level edges with the grain. This higher power silences them.
+    usual = max(float(np.median(energy)), 0.02)
+    detail = detail / usual**0.5 / (2 + energy / usual) ** 1.5
     # Streaks and a line-scan camera's own pattern run the whole length of a photo.
     detail = detail - detail.mean(axis=0, keepdims=True)
     detail = detail - detail.mean(axis=1, keepdims=True)
@@ -57,7 +58,7 @@ def _grain(grey: Array) -> Array:
 
 
 def _bytes(view: Array) -> Array:
-    scaled: Array = view.ravel() * (127 / max(float(np.abs(view).max()), 1e-3))
+    scaled: Array = view.ravel() * (127 / max(float(np.abs(view).max()), 1e-2))
     return scaled.round().astype(np.int8)
 
 

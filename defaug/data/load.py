@@ -126,7 +126,7 @@ def _locate(path: str | Path | None) -> Path:
 
 
 def _check_labels(found: Listing, options: Data) -> None:
-    spellings = defaultdict(dict[str, Path])
+    spellings: dict[str, dict[str, Path]] = defaultdict(dict)
     for photo in found.photos:
         plain = unicodedata.normalize("NFC", photo.label).casefold().strip()
         spellings[plain].setdefault(photo.label, photo.path)

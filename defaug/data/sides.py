@@ -126,10 +126,15 @@ def _place_synthetic(
 
 
 def default_size(facts: Sequence[Facts]) -> tuple[int, int]:
-    """128 px, or a strip of that area; larger if a masked defect would keep less than a pixel."""
+    """128 px, or a strip of that area; larger if small masked defects would keep less than a pixel."""
     aspect = statistics.median(item.size[1] / item.size[0] for item in facts)
     stretch = 1 if 0.5 < aspect < 2 else math.sqrt(min(16, max(1 / 16, aspect)))
-    smallest = min((item.defect_share for item in facts if item.defect_share), default=1)
+    shares = defaultdict(list)
+    for item in facts:
+        if item.defect_share:
+            shares[item.label].append(item.defect_share)
+    # Each class's lowest tenth is passed over, or one stray click in a mask would decide.
+    smallest = min((sorted(mine)[len(mine) // 10] for mine in shares.values()), default=1)
     area = math.prod(DEFAULT_SIZE)
     scale = next((s for s in DEFAULT_SCALES if smallest * area * s * s >= 1), DEFAULT_SCALES[-1])
     side = DEFAULT_SIZE[0] * scale

@@ -35,7 +35,7 @@ def assign_sides(
     for parts in classes:
         fill(parts, "train", split.shots or 1)
     if split.shots:
-        return dict.fromkeys(order, "test") | sides
+        return {group: sides.get(group, "test") for group in order}
     for parts in classes:
         fill(parts, "test", _share(len(parts), split.test))
         fill(parts, "val", _share(len(parts), split.val) if len(parts) > 3 or not split.test else 0)

@@ -37,7 +37,7 @@ class Pipeline(nn.Module):
     def __init__(self, model: ClassifierModel, record: RunRecord) -> None:
         super().__init__()
         self.model, self.spec, self.good = model, record.spec, record.good
-        self.threshold = record.operating_point and record.operating_point.threshold
+        self.threshold = record.threshold
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         channels = torch.arange(3) % image.shape[3]  # grey becomes RGB without a branch

@@ -4,12 +4,12 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from defaug.data.images import Images, Row
+from defaug.data.images import Images
 from defaug.data.write import write_dataset
 from defaug.deploy.models import load_model
 from defaug.errors import InputError
 from defaug.hashing import derive_seed, digest
-from defaug.run.derive import sampled, store, stored_in
+from defaug.run.derive import sampled, store, stored_rows
 from defaug.run.expand import spread
 from defaug.run.output import produce
 from defaug.run.plan import named
@@ -48,11 +48,7 @@ def generate(
                 store(
                     sampled(model, wanted, record.spec, context), record.spec, blocks, entry.stage
                 )
-                sources = frozenset(entry.sources)
-                rows += [
-                    Row(*n[:2], "generated", entry.stage, sources, *n[2:])
-                    for n in stored_in(blocks)
-                ]
+                rows += stored_rows(blocks, entry.stage, frozenset(entry.sources))
             images = Images(record.spec, tuple(record.classes), tuple(rows))
             # Masks must stay out of the class folders, so with them the set moves down a level.
             write_dataset(

@@ -39,7 +39,7 @@ def predict(result: Result, paths: list[Path], device: str) -> Iterator[Predicti
     runtime.arrange(model)
     files = [file for path in paths for file in _photo_files(path)]
     record, crop = result.record, result.recipe.data.crop
-    threshold = record.operating_point and record.operating_point.threshold
+    threshold = record.threshold
 
     def read(path: Path) -> tuple[Path, Tensor | str]:
         try:

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from defaug.data.images import Images
 from defaug.interfaces.classifier import Classifier
 from defaug.interfaces.models import ClassifierModel, Lesson
-from defaug.runtime.context import Context
+from defaug.runtime.context import Context, State
 
 VALIDATIONS = 10
 
@@ -41,7 +41,7 @@ def train_classifier(
     context.runtime.arrange(model)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=options.weight_decay, fused=True)
     best = _Best(model) if options.keep == "best" and len(lesson.validation) else None
-    state = {"model": model, "optimizer": optimizer} | ({"best": best} if best else {})
+    state: State = {"model": model, "optimizer": optimizer, **({"best": best} if best else {})}
     checkpoints = {math.ceil(steps * (i + 1) / VALIDATIONS) for i in range(VALIDATIONS)}
 
     for step in context.steps(steps, state):

@@ -46,7 +46,7 @@ def evidence_sections(outcome: Outcome, record: RunRecord) -> dict[str, Any]:
             curves = {name: curve for name, curve in fit.curves.items() if name.endswith(what)}
             charts.append(line_chart(f"{fit.label}: {what}", curves))
     if outcome.classifier and outcome.probabilities is not None:
-        threshold = record.operating_point and record.operating_point.threshold
+        threshold = record.threshold
         if len(test):
             decided = decide(outcome.probabilities, test.good, threshold)
             mistakes = misclassified(test, decided, MISTAKES_BYTES)

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from defaug.data.batch import Batch
 from defaug.data.blocks import Block, BlockWriter, content_id
-from defaug.data.images import batch_size_for
+from defaug.data.images import Row, batch_size_for
 from defaug.data.pixels import to_stored
 from defaug.documents import read_json, write_json
 from defaug.errors import TrainingError
@@ -22,14 +21,6 @@ from defaug.spec import ImageSpec
 
 REDRAWS = 8
 LEAST_DEFECT_KEPT = 0.25
-
-
-class Stored(NamedTuple):
-    id: str
-    label: int
-    block: Block
-    place: int
-    mask_id: str | None
 
 
 def store(batches: Iterable[Batch], spec: ImageSpec, folder: Path, stage: str) -> None:
@@ -50,10 +41,13 @@ def store(batches: Iterable[Batch], spec: ImageSpec, folder: Path, stage: str) -
     write_json(folder / "rows.json", entries)
 
 
-def stored_in(folder: Path) -> list[Stored]:
+def stored_rows(folder: Path, stage: str, sources: frozenset[str] = frozenset()) -> list[Row]:
+    """What `store` wrote, as generated rows."""
     block = cache(lambda name: Block(folder, name))
-    entries = read_json(folder / "rows.json")
-    return [Stored(id_, label, block(name), *rest) for id_, label, name, *rest in entries]
+    return [
+        Row(identity, label, "generated", stage, sources, block(name), index, mask_id)
+        for identity, label, name, index, mask_id in read_json(folder / "rows.json")
+    ]
 
 
 def sampled(

@@ -13,7 +13,7 @@ from defaug.errors import InputError, listing
 from defaug.interfaces.augmenter import Augmenter
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.models import GeneratorModel
-from defaug.run.derive import keeping_defects, sampled, store, stored_in
+from defaug.run.derive import keeping_defects, sampled, store, stored_rows
 from defaug.run.fits import MODEL, Fitted, Job, drop_checkpoint, restore
 from defaug.run.plan import Plan, named
 from defaug.runtime.cache import cached
@@ -79,10 +79,15 @@ class Expander:
             with plan.runtime.seeded(plan.seed("transform", name)), torch.no_grad():
                 store(batches(), images.spec, folder, name)
 
-        made = stored_in(cached("images", plan.key_of(name, augmenter, chosen.key), build))
+        made = stored_rows(cached("images", plan.key_of(name, augmenter, chosen.key), build), name)
         return [
-            Row(
-                new.id, old.label, "transformed", name, old.sources, *new[2:], old.group, parent=old
+            replace(
+                new,
+                origin="transformed",
+                label=old.label,
+                sources=old.sources,
+                group=old.group,
+                parent=old,
             )
             for old, new in zip(chosen.rows, made, strict=True)
         ]
@@ -100,7 +105,7 @@ class Expander:
         folder = cached("images", (job.key, name, share.counts, generator.keep_weights), build)
         sources = share.images.sources
         self.fits.append(Fitted(fit or folder, name, sources, tuple(share.counts)))
-        return [Row(*new[:2], "generated", name, sources, *new[2:]) for new in stored_in(folder)]
+        return stored_rows(folder, name, sources)
 
     def _shares(self, name: str, generator: Generator, images: Images) -> Iterator[Share]:
         images = images.where(self._stands)

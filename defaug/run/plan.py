@@ -111,7 +111,7 @@ def named(plugins: Iterable[C]) -> dict[str, C]:
 
 
 def _read_struck(path: Path) -> frozenset[str]:
-    ids = set()
+    ids: set[str] = set()
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if found := _STRUCK.findall(line):
             ids.update(map(str.lower, found))

@@ -83,6 +83,10 @@ class RunRecord(Stored):
     runtime: str
     versions: dict[str, str]
 
+    @property
+    def threshold(self) -> float | None:
+        return self.operating_point.threshold if self.operating_point else None
+
 
 R = TypeVar("R", bound=Stored)
 

@@ -66,7 +66,7 @@ def write_run(outcome: Outcome, folder: Path) -> None:
         if model and model.folder:
             shutil.copytree(fitted.folder / MODEL, folder / model.folder)
     if outcome.probabilities is not None and len(test):
-        threshold = outcome.operating_point and outcome.operating_point.threshold
+        threshold = record.threshold
         decided = decide(outcome.probabilities, test.good, threshold).tolist()
         write_csv(
             folder / "predictions.csv",

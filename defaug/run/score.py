@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from defaug.data.images import Images
-from defaug.data.load import Photos, load_images, spec_of
+from defaug.data.load import Photos, load, load_images, spec_of
 from defaug.data.sides import Sides
 from defaug.errors import InputError, suggest
 from defaug.interfaces.component import Setup
@@ -35,7 +35,7 @@ def score(
             synthetic = load_images(str(synthetic.options.path), size=own, find_parts=False)
     size = synthetic.spec.size
     if isinstance(real, Photos):
-        real = load_images(**real.options.given() | {"size": size})
+        real = load(real.options.replace(size=size))
     else:
         real = load_images(real, size=size)
 

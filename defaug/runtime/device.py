@@ -46,7 +46,7 @@ class Runtime:
         """Move a module to the device, in the memory layout that is fastest there."""
         module.to(self.device)
         if self.device.type != "mps":
-            module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            module.to(memory_format=torch.channels_last)
 
     def synchronise(self) -> None:
         if self.device.type != "cpu":

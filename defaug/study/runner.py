@@ -35,7 +35,11 @@ def run_study(
     reference = next(iter(study.recipes.values()))
     recipes = {name: _aligned(recipe, reference) for name, recipe in study.recipes.items()}
     rounds = [
-        {name: _plan(name, r, reference.seed + repeat, choosing) for name, r in recipes.items()}
+        {
+            name: _plan(name, recipe, reference.seed + repeat, choosing)
+            for name, recipe in recipes.items()
+            if recipe.classifier or not repeat
+        }
         for repeat in range(study.repeats)
     ]
     plans = [plan for plans in rounds for plan in plans.values()]
@@ -59,8 +63,10 @@ def _aligned(recipe: Recipe, reference: Recipe) -> Recipe:
 
 
 def _plan(name: str, recipe: Recipe, seed: int, choosing: bool) -> Plan:
-    # Images are struck out of one run. Other seeds make other images, which nobody has seen.
-    changes = {} if seed == recipe.seed else {"seed": seed, "reject": None}
+    changes: dict[str, object] = {}
+    if seed != recipe.seed:
+        # Later repeats serve the verdict alone, and make other images than those struck out.
+        changes = {"seed": seed, "metrics": [], "reject": None}
     try:
         plan = prepare(recipe.replace(**changes))
     except InputError as error:

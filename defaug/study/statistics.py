@@ -58,7 +58,7 @@ def _swapped_gains(new: Sequence[Answers], old: Sequence[Answers], parts: list[s
     classes, total = _classes([*new, *old]), np.zeros(SWAPS)
     for first, second in zip(new, old, strict=True):
         mine, theirs = _tallies(first, classes), _tallies(second, classes)
-        differ = np.flatnonzero(first.predicted != second.predicted)
+        differ = np.flatnonzero(first.predicted != second.predicted).tolist()
         swapped = swaps[:, [numbers[first.parts[photo]] for photo in differ]]
         moved = np.tensordot(swapped, (theirs - mine)[differ], axes=1)
         total += _f1(mine.sum(axis=0) + moved) - _f1(theirs.sum(axis=0) - moved)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -222,7 +222,7 @@ def _labelled(layout: str, files: Files, photos: list[Photo], options: Data) -> 
 
 
 def _largest_class(shapes: tuple[Shape, ...]) -> str:
-    areas: dict[str, float] = Counter()
+    areas: dict[str, float] = defaultdict(float)
     for shape in shapes:
         extents = (max(axis) - min(axis) for axis in zip(*shape.points, strict=True))
         areas[shape.label] += math.prod(extents)

@@ -30,6 +30,9 @@ def rawhide_study() -> Study:
     def using(generator: Generator) -> Recipe:
         return method.replace(expand=[generator.replace(samples=SAMPLES)])
 
+    def images_of(generator: Generator) -> Recipe:
+        return using(generator).replace(classifier=None)
+
     one_rate = ResBHAMDCGAN(preset="paper", learning_rate=2e-4, critic_learning_rate=2e-4)
     without_loss = one_rate.replace(loss="bce", critic_steps=1, betas=(0.5, 0.999))
     recipes = {
@@ -37,10 +40,10 @@ def rawhide_study() -> Study:
         "dcgan": using(DCGAN(preset="paper")),
         "wgan-gp": using(WGANGP(preset="paper")),
         "resb-ham-dcgan": method,
-        "ablation-1-plain": using(without_loss.replace(residual=False, attention=False)),
-        "ablation-2-residual": using(without_loss.replace(attention=False)),
-        "ablation-3-attention": using(without_loss),
-        "ablation-4-loss": using(one_rate),
+        "ablation-1-plain": images_of(without_loss.replace(residual=False, attention=False)),
+        "ablation-2-residual": images_of(without_loss.replace(attention=False)),
+        "ablation-3-attention": images_of(without_loss),
+        "ablation-4-loss": images_of(one_rate),
     }
     claims = [
         Claim("resb-ham-dcgan", "real-only", "Do ResB-HAM's images help?"),

@@ -17,7 +17,7 @@ class HybridAttention(nn.Module):
         self.spatial = initialised(nn.Conv2d(2, 1, 7, padding=3, bias=False))
 
     def forward(self, maps: Tensor) -> Tensor:
-        channel_weights = self.channel(maps.mean((2, 3))[:, None]).sigmoid()
+        channel_weights: Tensor = self.channel(maps.mean((2, 3))[:, None]).sigmoid()
         maps = maps * channel_weights[:, 0, :, None, None]
         summary = torch.cat([maps.mean(1, keepdim=True), maps.amax(1, keepdim=True)], dim=1)
         spatial_weights: Tensor = self.spatial(summary).sigmoid()

@@ -30,7 +30,7 @@ def sharpen(images: Tensor, amount: float) -> Tensor:
 
 
 def _light(images: Tensor) -> Tensor:
-    offset, gain = torch.rand(2, len(images), 1, 1, 1, device=images.device) - 0.5
+    offset, gain = (torch.rand(2, len(images), 1, 1, 1, device=images.device) - 0.5).unbind()
     mean = images.mean((1, 2, 3), keepdim=True)
     return (images - mean) * (1 + gain / 2) + mean + offset / 2
 

@@ -48,8 +48,8 @@ class GeneratorNetwork(nn.Module):
 
     def forward(self, noise: Tensor, labels: Tensor) -> Tensor:
         if self.classes > 1:
-            # As loud as the whole noise vector, or the label would be drowned at first.
-            code = one_hot(labels, self.classes) * noise.shape[1] ** 0.5
+            # Quieter, and the noise drowns the label; louder, and each class becomes one image.
+            code = one_hot(labels, self.classes) * 0.4 * noise.shape[1] ** 0.5
             noise = torch.cat([noise, code], dim=1)
         images: Tensor = self.layers(noise[:, :, None, None])
         height, width = self.size

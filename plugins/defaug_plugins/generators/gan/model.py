@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from defaug import Batch, Context, GeneratorModel, Images, ImageSpec
 from defaug_plugins.generators.gan.options import GAN
-from defaug_plugins.generators.gan.trainer import Trainer, draw_noise
+from defaug_plugins.generators.gan.prior import Anchors, Prior
+from defaug_plugins.generators.gan.trainer import Trainer
 
 PICTURES = 5
 DECAY_SHARE = 0.4
@@ -22,6 +23,7 @@ class GANModel(GeneratorModel):
         super().__init__()
         self.options, self.spec, self.classes = options, spec, classes
         self.generator = options.networks(spec, classes)[0]
+        self.prior = Prior(options, classes)
 
     def fit(self, images: Images, context: Context) -> None:
         options = self.options
@@ -31,10 +33,12 @@ class GANModel(GeneratorModel):
             steps = math.ceil(batches / options.critic_steps)
         learner = copy.deepcopy(self.generator) if options.average else self.generator
         critic = options.networks(self.spec, self.classes)[1]
-        trainer = Trainer(options, learner, critic, context.runtime)
+        trainer = Trainer(options, learner, critic, self.prior, context.runtime)
         context.runtime.arrange(self.generator)
         feed = images.feed(context.device)
-        present = self._conditions(images.labels).unique().to(context.device)
+        conditions = self._conditions(images.labels)
+        anchors = Anchors(self.prior, images, conditions) if options.anchor else None
+        present = conditions.unique().to(context.device)
         pictured = {math.ceil(steps * (i + 1) / PICTURES) for i in range(PICTURES)}
         state: dict[str, nn.Module | torch.optim.Optimizer] = {
             "generator": self.generator,
@@ -53,7 +57,7 @@ class GANModel(GeneratorModel):
                 labels = self._conditions(real.labels)
                 penalise = step % options.penalty_every == 0
                 context.log(critic=trainer.update_critic(2 * real.pixels - 1, labels, penalise))
-            context.log(generator=trainer.update_generator(labels))
+            context.log(generator=trainer.update_generator(labels, anchors))
             if options.average:
                 _follow(self.generator, learner, step)
             if step + 1 in pictured:
@@ -68,8 +72,7 @@ class GANModel(GeneratorModel):
         return labels if self.classes > 1 else torch.zeros_like(labels)
 
     def _draw(self, generator: nn.Module, conditions: Tensor) -> Tensor:
-        noise = draw_noise(self.options, len(conditions), conditions.device)
-        images: Tensor = generator(noise, conditions)
+        images: Tensor = generator(self.prior(conditions), conditions)
         return (images + 1) / 2
 
     @torch.no_grad()

@@ -22,6 +22,7 @@ NOTHING_ADDED: dict[str, Any] = {
     "per": "class",
     "augment": (),
     "sharpen": 0,
+    "anchor": 0,
     "average": False,
     "r1": 0,
     "penalty_every": 1,
@@ -68,6 +69,12 @@ class GAN(Generator):
     )
     sharpen: float = Field(
         8, ge=0, le=32, description="How much fine detail is amplified in what the critic sees."
+    )
+    anchor: float = Field(
+        10, ge=0, description="The weight of redrawing each photo from a noise vector of its own."
+    )
+    closeness: float = Field(
+        0.5, ge=0, lt=1, description="With `anchor`, how near a sample's noise is to such a vector."
     )
     average: bool = Field(True, description="Sample from a moving average of the weights.")
     latent: int = Field(100, ge=1, description="The length of the noise vector.")

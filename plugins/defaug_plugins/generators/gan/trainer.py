@@ -10,24 +10,15 @@ from defaug import Runtime
 from defaug_plugins.generators.gan import losses
 from defaug_plugins.generators.gan.augment import augment, sharpen
 from defaug_plugins.generators.gan.options import GAN
-
-
-def draw_noise(options: GAN, count: int, device: torch.device) -> Tensor:
-    if options.noise == "uniform":
-        return 2 * torch.rand(count, options.latent, device=device) - 1
-    return torch.randn(count, options.latent, device=device)
+from defaug_plugins.generators.gan.prior import Anchors, Prior
 
 
 class Trainer:
     def __init__(
-        self, options: GAN, generator: nn.Module, critic: nn.Module, runtime: Runtime
+        self, options: GAN, generator: nn.Module, critic: nn.Module, prior: Prior, runtime: Runtime
     ) -> None:
-        self.options, self.generator, self.critic, self.runtime = (
-            options,
-            generator,
-            critic,
-            runtime,
-        )
+        self.options, self.prior, self.runtime = options, prior, runtime
+        self.generator, self.critic = generator, critic
         runtime.arrange(generator)
         runtime.arrange(critic)
         self.generator_optimizer, self.critic_optimizer = (
@@ -44,13 +35,13 @@ class Trainer:
     def update_critic(self, real: Tensor, labels: Tensor, penalise: bool = True) -> Tensor:
         return self._update(self.critic_optimizer, lambda: self.critic_loss(real, labels, penalise))
 
-    def update_generator(self, labels: Tensor) -> Tensor:
-        return self._update(self.generator_optimizer, lambda: self.generator_loss(labels))
+    def update_generator(self, labels: Tensor, anchors: Anchors | None = None) -> Tensor:
+        return self._update(self.generator_optimizer, lambda: self.generator_loss(labels, anchors))
 
     def critic_loss(self, real: Tensor, labels: Tensor, penalise: bool) -> Tensor:
         options = self.options
         with torch.no_grad():
-            fake = self._generate(labels)
+            fake = self._generate(self.prior(labels), labels)
         both = self._present(torch.cat([real, fake]))
         real, fake = both.chunk(2)
 
@@ -68,15 +59,20 @@ class Trainer:
             loss = loss + options.r1 * options.penalty_every * losses.r1_penalty(judge, real)
         return loss
 
-    def generator_loss(self, labels: Tensor) -> Tensor:
-        fake = self._present(self._generate(labels))
-        return losses.generator_loss(self.options.loss, self._judge(fake, labels))
+    def generator_loss(self, labels: Tensor, anchors: Anchors | None) -> Tensor:
+        noise, half = self.prior(labels), len(labels) // 2
+        if anchors:
+            noise[:half], photos = anchors.draw(labels[:half])
+        fake = self._generate(noise, labels)
+        loss = losses.generator_loss(self.options.loss, self._judge(self._present(fake), labels))
+        if anchors:
+            loss = loss + self.options.anchor * (fake[:half] - (2 * photos.pixels - 1)).abs().mean()
+        return loss
 
     def _present(self, images: Tensor) -> Tensor:
         return augment(sharpen(images, self.options.sharpen), self.options.augment)
 
-    def _generate(self, labels: Tensor) -> Tensor:
-        noise = draw_noise(self.options, len(labels), labels.device)
+    def _generate(self, noise: Tensor, labels: Tensor) -> Tensor:
         with self.runtime.autocast():
             images: Tensor = self.generator(noise, labels)
         return images.float()
