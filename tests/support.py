@@ -1,13 +1,16 @@
 """Small data sets for tests."""
 
+import csv
 import tempfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from click.testing import CliRunner
 
-from defaug import Images, ImageSpec
+from defaug import Images, ImageSpec, Recipe
+from defaug.cli import main
 from defaug.data.blocks import Block, BlockWriter, content_id
 from defaug.data.images import Row
 from defaug.data.pixels import to_stored
@@ -51,3 +54,34 @@ def class_folders(root, count=8, classes=("dark", "light"), size=(48, 48)):
         for i in range(count):
             save(root / name / f"{name}{i}.png", texture(1000 * label + i, size, 70 + 60 * label))
     return root
+
+
+def tiny_recipe(**changes):
+    """A whole pipeline that runs in a second or so."""
+    options = {
+        "data": {"size": 32},
+        "split": {"val": 0.2, "test": 0.25},
+        "expand": [
+            {"use": "dcgan", "steps": 3, "width": 16, "batch_size": 4, "samples": 4},
+            {"use": "classical", "copies": 1, "shift": 2},
+        ],
+        "classifier": {"use": "lenet", "steps": 30, "batch_size": 8},
+    }
+    return Recipe(**options | changes)
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def contents(folder):
+    """Every file's bytes, by its relative path."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def defaug_cli(*arguments):
+    return CliRunner().invoke(
+        main, [str(argument) for argument in arguments], catch_exceptions=False
+    )

@@ -91,7 +91,7 @@ def _bursts(parts: DisjointSet, shots: list[Shot]) -> Iterator[tuple[int, int]]:
     between = [gap for gap, a, b in gaps if not parts.connected(a, b)]
     if min(len(within), len(between)) >= BURST_EVIDENCE:
         reach = 2 * statistics.quantiles(within, n=20)[-1]
-        if statistics.median(between) > 2 * reach:
+        if statistics.quantiles(between, n=4)[-1] > 5 * reach:
             yield from ((a, b) for gap, a, b in gaps if gap <= reach)
 
 

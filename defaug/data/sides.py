@@ -126,7 +126,7 @@ def _place_synthetic(
 
 
 def default_size(facts: Sequence[Facts]) -> tuple[int, int]:
-    """128 px, or a strip of that area; larger if small masked defects would keep less than a pixel."""
+    """128 px, or a strip of that area; larger if masked defects would keep less than a pixel."""
     aspect = statistics.median(item.size[1] / item.size[0] for item in facts)
     stretch = 1 if 0.5 < aspect < 2 else math.sqrt(min(16, max(1 / 16, aspect)))
     shares = defaultdict(list)

@@ -40,8 +40,8 @@ class Pipeline(nn.Module):
         self.threshold = record.threshold
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        channels = torch.arange(3) % image.shape[3]  # grey becomes RGB without a branch
-        pixels = resize(image.float().permute(0, 3, 1, 2)[:, channels], self.spec.size)
+        pixels = resize(image.float().permute(0, 3, 1, 2), self.spec.size)
+        pixels = torch.cat([pixels] * 3, dim=1).index_select(1, torch.arange(3))  # grey or RGB
         white = 255 if self.spec.depth == 8 else self.spec.white
         scores = self.model(match_channels((pixels / white).clamp(max=1), self.spec.channels))
         return scores.softmax(1), decide(scores.softmax(1), self.good, self.threshold)

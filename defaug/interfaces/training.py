@@ -6,13 +6,16 @@ import math
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.optim.swa_utils import update_bn
 
+from defaug.data.batch import Batch
 from defaug.data.images import Images
 from defaug.interfaces.classifier import Classifier
 from defaug.interfaces.models import ClassifierModel, Lesson
 from defaug.runtime.context import Context, State
 
 VALIDATIONS = 10
+SETTLING_BATCHES = 20
 
 
 class _Best(nn.Module):
@@ -44,11 +47,14 @@ def train_classifier(
     state: State = {"model": model, "optimizer": optimizer, **({"best": best} if best else {})}
     checkpoints = {math.ceil(steps * (i + 1) / VALIDATIONS) for i in range(VALIDATIONS)}
 
+    def draw() -> Batch:
+        return lesson.transform(feed.draw(options.batch_size, balanced=options.balanced))
+
     for step in context.steps(steps, state):
         model.train()
         scale = _cosine(step, steps) if options.schedule == "cosine" else 1.0
         optimizer.param_groups[0]["lr"] = options.learning_rate * scale
-        batch = lesson.transform(feed.draw(options.batch_size, balanced=options.balanced))
+        batch = draw()
         with context.autocast():
             logits = model(batch.pixels)
         loss = cross_entropy(logits.float(), batch.labels)
@@ -56,6 +62,10 @@ def train_classifier(
         loss.backward()
         optimizer.step()
         context.log(loss=loss, accuracy=(logits.argmax(1) == batch.labels).float().mean())
+        if step + 1 == steps:
+            # Batch norm's running averages lag behind the weights, badly so in a short fit.
+            with context.autocast():
+                update_bn((draw().pixels for _ in range(SETTLING_BATCHES)), model)
         if step + 1 in checkpoints and len(lesson.validation):
             held_loss, accuracy = _validate(model, lesson.validation)
             context.record(validation_loss=held_loss, validation_accuracy=accuracy)

@@ -47,7 +47,7 @@ def _discriminator(options: GAN, spec: ImageSpec, classes: int) -> nn.Module:
     """At 224 px: 112 × 112 × 16 → … → 14 × 14 × 128 → one logit."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise([spec.channels, 16, 32, 64, 128]):
-        convolution = initialised(nn.Conv2d(inputs, outputs, 3, 2, 1, bias=not layers))
+        convolution = initialised(nn.Conv2d(inputs, outputs, 3, 2, 1))
         norm = [nn.BatchNorm2d(outputs, track_running_stats=False)] if layers else []
         layers.append(nn.Sequential(convolution, *norm, nn.LeakyReLU(options.slope)))
     cells = math.ceil(spec.height / 16) * math.ceil(spec.width / 16)

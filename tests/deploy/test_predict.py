@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from defaug import load_images
+from support import defaug_cli, read_csv, save, texture
+
+
+def test_predict_repeats_the_runs_own_answers(finished):
+    rows = read_csv(finished.folder / "predictions.csv")
+    for row, prediction in zip(rows, finished.predict(r["image"] for r in rows), strict=True):
+        assert prediction.label == row["predicted"]
+        assert prediction.scores["dark"] == pytest.approx(float(row["dark"]), abs=1e-5)
+
+
+def test_an_unreadable_photo_is_an_error_and_never_good(finished, photos, tmp_path):
+    (photos / "light/bad.png").write_text("not a photo")
+    save(photos / "light/deep.png", texture(3).astype(np.uint16) << 4)
+    save(photos / "light/light0_mask.png", np.zeros((48, 48), np.uint8))
+    outcome = defaug_cli("predict", finished.folder, photos, "--csv", tmp_path / "p.csv")
+    rows = read_csv(tmp_path / "p.csv")
+    assert outcome.exit_code == 2
+    assert (len(rows), list(rows[0])) == (18, ["image", "label", "dark", "light"])
+    failed = [row for row in rows if row["label"].startswith("error")]
+    assert [(row["image"].rpartition("/")[2], row["light"]) for row in failed] == [
+        ("bad.png", ""),
+        ("deep.png", ""),
+    ]
+
+
+def test_predictions_never_replace_the_users_own_table(finished, photos):
+    (table := photos / "list.csv").write_text("image,label\ndark/dark0.png,dark\n")
+    assert defaug_cli("predict", finished.folder, table, "--csv", table).exit_code == 2
+    assert table.read_text().endswith("dark0.png,dark\n")
+
+
+def test_generate_makes_new_images_that_are_known_as_synthetic(finished, tmp_path):
+    assert (
+        defaug_cli("generate", finished.folder, "--count", 3, "--out", tmp_path / "more").exit_code
+        == 0
+    )
+    more = load_images(tmp_path / "more")
+    assert [(row.label, row.origin) for row in more.rows] == [(0, "generated")] * 3 + [
+        (1, "generated")
+    ] * 3
+    assert more.sources == finished.dataset.sources
+    assert {row.id for row in more.rows}.isdisjoint(row.id for row in finished.dataset.rows)

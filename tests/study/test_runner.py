@@ -1,0 +1,102 @@
+import json
+
+import pytest
+import torch
+
+from defaug import Batch, Generator, GeneratorModel, InputError, Recipe, compare, sweep
+from defaug.registry import registry
+from defaug.run.estimate import foreseen
+from defaug.run.plan import prepare
+from defaug.study.compare import with_controls
+from support import class_folders, read_csv, save, texture, tiny_recipe
+
+
+class Static(GeneratorModel):
+    def fit(self, images, context):
+        pass
+
+    def sample(self, labels, context):
+        return Batch(torch.rand(len(labels), 1, 32, 32), labels)
+
+
+class Noise(Generator):
+    name = "noise"
+
+    def build(self, spec, classes):
+        return Static()
+
+
+@pytest.fixture
+def offline_baseline(monkeypatch):
+    monkeypatch.setattr(registry(), "recipe", lambda name: tiny_recipe(expand=[]))
+
+
+def test_recipes_share_splits_and_a_real_gain_is_found(tmp_path):
+    photos = class_folders(tmp_path / "p", 40)
+    blind = {"use": "classical", "brightness": [9, 10]}
+    recipes = {
+        "blind": tiny_recipe(expand=[], online=[blind]),
+        "plain": tiny_recipe(expand=[], seed=7),
+    }
+    result = compare(recipes, photos, "out", repeats=4)
+    assert json.loads((result.folder / "results.json").read_text())["verdicts"] == {
+        "plain": "helped"
+    }
+    first, second = (read_csv(result.folder / "runs" / name / "split.csv") for name in recipes)
+    assert first == second
+
+
+def test_a_generator_of_noise_does_not_help(photos, offline_baseline):
+    result = compare(tiny_recipe(expand=[Noise(samples=8)]), photos, repeats=3)
+    assert result.verdicts.keys() == {"real-only", "classical-only", "baseline", "recipe"}
+    assert result.verdicts["recipe"] != "helped"
+    assert result.report.read_text("utf-8").count("Did the synthetic images help?") > 1
+
+
+def test_shuffled_labels_score_at_chance(tmp_path):
+    for seed in range(120):
+        save(
+            tmp_path / f"p/{'ab'[seed % 2]}/{seed}.png", texture(seed, level=70 + 60 * (seed // 60))
+        )
+    recipes = {"a": tiny_recipe(expand=[]), "b": tiny_recipe()}
+    arms = compare(recipes, tmp_path / "p", repeats=3).record.arms
+    assert all(0.25 < sum(arm.macro_f1) / 3 < 0.65 for arm in arms.values())
+
+
+def test_controls_have_the_recipes_steps_and_class_shares(photos, offline_baseline):
+    recipe = tiny_recipe(classifier={"use": "lenet", "epochs": 2, "batch_size": 8}).on(photos)
+    recipe = recipe.replace(expand=[{"use": "oversample", "to": 50}, *recipe.expand])
+    study = with_controls("mine", recipe)
+    assert next(iter(study.recipes)) == "classical-only"
+    sizes = {name: len(foreseen(prepare(r.on(photos)))[0]) for name, r in study.recipes.items()}
+    assert sizes == {
+        "classical-only": 32,
+        "real-only": 8,
+        "repeated": 16,
+        "baseline": 8,
+        "mine": 32,
+    }
+    assert study.recipes["real-only"].classifier.steps == 8
+
+
+def test_a_sweep_chooses_on_validation_photos_whatever_the_test_shows(photos):
+    recipe = tiny_recipe(expand=[]).set({"classifier.schedule": "constant"})
+    grid = {"classifier.learning_rate": [1e-9, 1e-3], "classifier.batch_size": [4, 8]}
+    first = sweep(recipe, grid, photos)
+    assert len(first.record.arms) == 4
+    assert Recipe.load(first.folder / "best.yaml").classifier.learning_rate == 1e-3
+    for seed, row in enumerate(prepare(recipe.on(photos)).sides.test.rows):
+        save(row.photo.path, texture(700 + seed, level=240))
+    second = sweep(recipe, grid, photos)
+    assert [a.macro_f1 for a in second.record.arms.values()] == [
+        a.macro_f1 for a in first.record.arms.values()
+    ]
+
+
+def test_a_fault_in_the_last_recipe_stops_a_study_before_any_training(photos, no_fitting):
+    no_fitting()
+    faulty = tiny_recipe(classifier={"use": "timm", "model": "resnet1"})
+    with pytest.raises(InputError, match=r"second: classifier \(timm\)"):
+        compare({"first": tiny_recipe(), "second": faulty}, photos)
+    with pytest.raises(InputError, match=r"split\.test"):
+        compare({"a": tiny_recipe(split={"test": 0}), "b": tiny_recipe()}, photos)
