@@ -13,7 +13,8 @@ from torch.nn.functional import interpolate
 
 from defaug import ClassifierModel, ImageSpec, InputError
 from defaug_plugins.classifiers.layers import Standardise, quiet_head
-from defaug_plugins.classifiers.timm_weights import create_backbone, first_line
+from defaug_plugins.classifiers.timm_weights import create_backbone
+from defaug_plugins.pretrained import first_line
 
 
 class Resize(nn.Module):

@@ -13,9 +13,9 @@ from torch.nn.functional import interpolate
 from torch_fidelity import FeatureExtractorInceptionV3
 
 from defaug import ClassifierModel, InputError, suggest
-from defaug_plugins.classifiers.timm_weights import _download, first_line
 from defaug_plugins.metrics.feature_metrics import OWN_FEATURES
-from defaug_plugins.metrics.weights import NO_DOWNLOAD, inception_file, read_weights
+from defaug_plugins.metrics.weights import NO_DOWNLOAD, inception_file
+from defaug_plugins.pretrained import published_model, read_weights, timm_config
 
 
 class Network(nn.Module):
@@ -43,7 +43,7 @@ class Inception(Network):
         super().__init__()
         # torch-fidelity unpickles whatever it is given, so it gets only what we saved ourselves.
         tensors = io.BytesIO()
-        torch.save(read_weights(weights), tensors)
+        torch.save(read_weights(weights, "weights"), tensors)
         tensors.seek(0)
         try:
             self.model = FeatureExtractorInceptionV3(
@@ -94,29 +94,17 @@ def _is_embedding(config: dict[str, Any]) -> bool:
 
 
 def _create_timm(name: str, weights: Path | None) -> Any:
-    known = [*timm.list_models(), *timm.list_pretrained()]
-    if name not in known:
-        near = ["inception", *OWN_FEATURES, *get_close_matches(name.lower(), known)]
-        raise InputError(f"features: '{name}' is not a timm model. {suggest(name, near)}")
-    config = timm.get_pretrained_cfg(name) or PretrainedCfg()
-    return _from_file(name, config, weights) if weights else _published(name, config)
+    def hint(known: set[str]) -> str:
+        return suggest(name, ["inception", *OWN_FEATURES, *get_close_matches(name.lower(), known)])
 
-
-def _published(name: str, config: PretrainedCfg) -> Any:
-    overlay: dict[str, Any] = {}
-    try:
-        if (hub_id := config.hf_hub_id or "").startswith("timm/") and not config.hf_hub_filename:
-            overlay = {"file": _download(hub_id), "custom_load": False}
-        return timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay)
-    except Exception as error:  # the hub's client raises its own types
-        way_out = f"Delete {overlay['file']} to download them again." if overlay else NO_DOWNLOAD
-        raise InputError(
-            f"features: could not get the weights of '{name}' ({first_line(error)}). {way_out}"
-        ) from error
+    config = timm_config(name, "features", hint)
+    if weights:
+        return _from_file(name, config, weights)
+    return published_model(name, config, "features", NO_DOWNLOAD)
 
 
 def _from_file(name: str, config: PretrainedCfg, weights: Path) -> Any:
-    state = read_weights(weights)
+    state = read_weights(weights, "weights")
     mismatch = f"weights: {weights} is not for '{name}'. Set `features` to its model's name."
     if not state:  # timm would take this for no file, and download
         raise InputError(mismatch)

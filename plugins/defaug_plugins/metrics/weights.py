@@ -1,4 +1,4 @@
-"""Fetch and read outside weights, without running anything that they contain."""
+"""Fetch the standard Inception weights, and check their hash."""
 
 import hashlib
 import math
@@ -8,8 +8,6 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import torch
-from safetensors.torch import load_file
-from torch import Tensor
 from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3
 
 from defaug import Context, InputError
@@ -21,22 +19,6 @@ NO_DOWNLOAD = (
     "Name a local copy in `weights`, or set `features` to 'judge' or 'classifier', which need no "
     "download."
 )
-
-
-def read_weights(path: Path) -> dict[str, Tensor]:
-    """The named tensors of a safetensors or PyTorch file."""
-    if not path.is_file():
-        raise InputError(f"weights: there is no file {path}. Correct the path, or remove the key.")
-    try:
-        if path.suffix == ".safetensors":
-            return load_file(path)
-        saved = torch.load(path, map_location="cpu", weights_only=True)
-        return {str(key): value.detach() for key, value in saved.get("state_dict", saved).items()}
-    except Exception as error:  # a damaged file raises any of a dozen types
-        raise InputError(
-            f"weights: {path} is cut short, damaged, or holds more than named tensors. Copy it "
-            "again, or save the model's state dict alone."
-        ) from error
 
 
 def inception_file() -> Path:

@@ -7,7 +7,8 @@ from torch import nn
 from torch_fidelity import FeatureExtractorInceptionV3
 
 from defaug import ClassifierModel, Context, Evidence, Runtime
-from defaug_plugins.metrics import networks, weights
+from defaug_plugins import pretrained
+from defaug_plugins.metrics import weights
 from support import images_from, texture
 
 
@@ -65,7 +66,7 @@ def offline(monkeypatch, tmp_path):
 
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
     monkeypatch.setattr(weights, "urlopen", refuse)
-    monkeypatch.setattr(networks, "_download", refuse)
+    monkeypatch.setattr(pretrained, "hub_file", refuse)
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,8 @@ import torch
 from safetensors.torch import save_file
 
 from defaug import InputError, Setup
-from defaug_plugins.metrics import FID, InceptionScore, networks, weights
+from defaug_plugins import pretrained
+from defaug_plugins.metrics import FID, InceptionScore, weights
 from defaug_plugins.metrics.networks import load_network
 
 
@@ -43,7 +44,7 @@ def test_a_timm_model_runs_with_the_weights_and_head_of_its_file(kit, tmp_path, 
 
 def test_a_timm_model_without_a_file_gets_its_published_weights(monkeypatch, tmp_path):
     model, path = timm_file("test_vit", tmp_path)
-    monkeypatch.setattr(networks, "_download", lambda repository: str(path))
+    monkeypatch.setattr(pretrained, "hub_file", lambda repository: str(path))
     assert torch.equal(load_network("test_vit", None).model.head.weight, model.head.weight)
 
 
@@ -63,7 +64,7 @@ def test_a_model_without_logits_serves_fid_but_not_is(setup, tmp_path):
         ({"features": "???"}, r"Choose from: classifier, inception, judge\.$"),
         ({"features": "test_resnet"}, "could not get.*no network.*`weights`"),
         ({"features": "classifier", "weights": "x.pth"}, "`weights` has no use"),
-        ({"weights": "absent.pth"}, "no file .*absent.pth"),
+        ({"weights": "absent.pth"}, "no weights file at .*absent.pth"),
         ({}, "could not download .*no network.*`weights`"),
     ],
 )
@@ -84,7 +85,7 @@ def test_a_half_copied_file_is_refused(setup, tmp_path, name, save):
     path = tmp_path / name
     save({"weight": torch.ones(1000)}, path)
     path.write_bytes(path.read_bytes()[:2000])
-    with pytest.raises(InputError, match=f"{name} is cut short"):
+    with pytest.raises(InputError, match=f"{name} is damaged"):
         FID(weights=path).check(setup)
 
 
@@ -94,7 +95,7 @@ def test_a_file_is_never_allowed_to_run_code(setup, tmp_path):
             return Path.touch, (tmp_path / "sprung",)
 
     torch.save({"weight": Trap()}, tmp_path / "trap.pth")
-    with pytest.raises(InputError, match="more than named tensors"):
+    with pytest.raises(InputError, match="could run code"):
         FID(weights=tmp_path / "trap.pth").check(setup)
     assert not (tmp_path / "sprung").exists()
 
