@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import Field
 
 from defaug import ImageSpec
-from defaug_plugins.generators.gan.options import GAN, NOTHING_ADDED
+from defaug_plugins.generators.gan.options import GAN, NOTHING_ADDED, inherited
 from defaug_plugins.generators.wgan_gp import WASSERSTEIN
 
 if TYPE_CHECKING:
@@ -32,9 +32,7 @@ class ResBHAMDCGAN(GAN):
         }
     }
 
-    loss: Literal["bce", "hinge", "wasserstein"] = Field(
-        "wasserstein", description="`wasserstein` comes with the gradient penalty."
-    )
+    width: int = inherited("width", 128)
     residual: bool = Field(True, description="Residual blocks, or one convolution for each level.")
     attention: bool = Field(True, description="The two hybrid attention blocks in each network.")
     eca_kernel: Literal[3, 5, 7, "formula"] = Field(

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from defaug import ImageSpec
 from defaug_plugins.generators.dcgan import RAWHIDE_BASELINE
-from defaug_plugins.generators.gan.options import GAN
+from defaug_plugins.generators.gan.options import GAN, inherited
 
 if TYPE_CHECKING:
     from torch import nn
@@ -25,6 +25,12 @@ class WGANGP(GAN):
     }
 
     loss: Literal["wasserstein"] = Field("wasserstein", description="Fixed for this GAN.")
+    steps: int = inherited("steps", 4000)
+    learning_rate: float = inherited("learning_rate", 4e-4)
+    r1: float = inherited("r1", 0)
+    penalty_every: int = inherited("penalty_every", 2)
+    sharpen: float = inherited("sharpen", 16)
+    anchor: float = inherited("anchor", 100)
     # Batch norm would couple the images that the penalty treats one by one.
     critic_norm: Literal["spectral", "instance", "none"] = Field(
         "none", description="The critic's normalisation."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
@@ -74,7 +75,7 @@ class GAN(Generator):
         10, ge=0, description="The weight of redrawing each photo from a noise vector of its own."
     )
     closeness: float = Field(
-        0.5, ge=0, lt=1, description="With `anchor`, how near a sample's noise is to such a vector."
+        0.6, ge=0, lt=1, description="With `anchor`, how near a sample's noise is to such a vector."
     )
     average: bool = Field(True, description="Sample from a moving average of the weights.")
     latent: int = Field(100, ge=1, description="The length of the noise vector.")
@@ -110,3 +111,10 @@ class GAN(Generator):
         from defaug_plugins.generators.gan.model import GANModel
 
         return GANModel(self, spec, classes if self.per == "all" else 1)
+
+
+def inherited(key: str, default: object) -> Any:
+    """One of the shared fields, with a default of a GAN's own."""
+    field = copy.copy(GAN.model_fields[key])
+    field.default = default
+    return field
