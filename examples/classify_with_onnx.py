@@ -19,4 +19,6 @@ for photo in photos:
     if image is None:
         sys.exit(f"{photo}: cannot be read")
     scores, label = session.run(None, {"image": cv2.cvtColor(image, cv2.COLOR_BGR2RGB)[None]})
+    if label[0] == len(classes):
+        sys.exit(f"{photo}: is on another intensity scale than the training photos")
     print(photo, classes[label[0]], f"{scores[0, label[0]]:.3f}", sep="\t")

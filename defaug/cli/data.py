@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from defaug.cli.shared import PATH, data_options, settings_option, show
+from defaug.data.options import Split
 from defaug.errors import listing
 
 
@@ -38,7 +39,7 @@ def check(
     from defaug.data.audit import audit, write_contact_sheet
     from defaug.data.layouts.files import CONTACT_SHEET
     from defaug.data.load import survey
-    from defaug.data.sides import default_size
+    from defaug.data.sides import default_size, divide
 
     photos = survey(options)
     if not (options.size or options.crop) and default_size(photos.facts) != photos.spec.size:
@@ -53,6 +54,7 @@ def check(
     if photos.faults:
         click.echo(f"Error: {len(photos.faults)} faults would stop a run.", err=True)
         context.exit(2)
+    divide(photos, Split(), 0)  # raises what a run would, such as a part on two stated sides
 
 
 def _print(findings: dict[str, Any]) -> None:
@@ -76,6 +78,7 @@ def _print(findings: dict[str, Any]) -> None:
     sentences = [
         f"Sizes: {', '.join(sizes[:4])}" + (f" and {len(sizes) - 4} others" if sizes[4:] else ""),
         "Depths: " + ", ".join(f"{kind} ({count})" for kind, count in findings["depths"].items()),
+        *([f"White in 16 bits: {findings['white']}"] if findings["white"] else []),
         f"Most photos of one part: {findings['largest_part']}",
         *([f"Synthetic: {findings['synthetic']}"] if findings["synthetic"] else []),
     ]

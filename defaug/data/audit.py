@@ -47,6 +47,7 @@ def audit(photos: Photos) -> dict[str, Any]:
         "depths": Counter(
             f"{f.depth}-bit {'grey' if f.channels == 1 else 'colour'}" for f in photos.facts
         ),
+        "white": photos.spec.white if photos.spec.depth == 16 else None,
         "working_size": photos.spec.size,
         "defect_pixels": defects,
         "ignored": [str(path) for path in photos.listing.ignored],

@@ -17,10 +17,10 @@ CROPS_OF_A_GOOD_FRAME = 4
 def crops(
     photo: Photo, size: tuple[int, int], mask: Array | None, side: int, good: str | None, seed: str
 ) -> list[Photo]:
-    if mask is None and photo.label != good:
+    if (mask is None or not mask.any()) and photo.label != good:
         raise InputError(
-            f"{photo.path}: has no mask or box for data.crop to cut around. If its class is free "
-            f"of defects, set data.good={photo.label}."
+            f"{photo.path}: has no marked defect for data.crop to cut around. If its class is "
+            f"free of defects, set data.good={photo.label}."
         )
     chance = random.Random(seed)
     centres = list(_defects(photo, size, mask)) or [

@@ -13,7 +13,7 @@ from defaug.data.pixels import Array
 from defaug.errors import InputError
 
 MOST_PIXELS = 170_000_000
-SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+SUFFIXES = {".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 # The limit above replaces Pillow's warning, and errors here name the file, which OpenCV's don't.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -102,8 +102,19 @@ def _is_flat(counts: Array) -> bool:
     return bool(np.sort(counts)[-4:].sum() >= 0.7 * counts.sum())
 
 
+def _mask_levels(path: Path) -> Array:
+    """Zero for background: what is transparent, else black, else a palette's first entry."""
+    levels: Array = _decode(path)[0].max(axis=0)
+    with Image.open(path) as image:
+        if image.has_transparency_data:
+            alpha = np.asarray(image.convert("RGBA").getchannel("A"))
+            if not alpha.all():
+                return alpha
+        return np.asarray(image) if image.mode == "P" and levels.all() else levels
+
+
 def _read_mask(path: Path, photo: Photo) -> Array:
-    levels = _decode(path)[0].max(axis=0)
+    levels = _mask_levels(path)
     if not levels.any():
         return np.zeros(levels.shape, np.uint8)
     counts = np.bincount(levels.ravel())

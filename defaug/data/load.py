@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import statistics
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,7 @@ from defaug.data.layouts.files import Listing
 from defaug.data.likeness import alike_pairs
 from defaug.data.options import Data
 from defaug.data.parts import Shot, find_parts, named_by_pattern
+from defaug.data.photo import Photo
 from defaug.data.scan import Facts, scan, signatures_in
 from defaug.documents import read_json, write_json
 from defaug.errors import InputError, listing, suggest
@@ -29,6 +31,7 @@ from defaug.spec import ImageSpec
 
 DEFAULT_SIZE = (128, 128)
 GROUPING_REVISION = 1
+MOSTLY_MASKED = 0.9
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -78,6 +81,8 @@ def survey(options: Data) -> Photos:
     result, folder = scan(found.photos, size, options.replace(good=options.good or found.good))
     if not result.facts:
         raise InputError(f"no photo can be used:{listing(result.broken, 50)}")
+    if not options.crop:
+        _check_masks(found, result.facts)
     certain, likely = _parts(found, result.facts, folder, options)
     # A class whose photos are all broken is gone, so the names come from what was decoded.
     classes = tuple(sorted({facts.label for facts in result.facts}))
@@ -174,12 +179,23 @@ def _parts(
 
 
 def _conflicts(found: Listing, facts: list[Facts]) -> Iterable[str]:
-    first: dict[str, Facts] = {}
-    for item in facts:
-        twin = first.setdefault(item.id, item)
-        photo, other = found.photos[item.number], found.photos[twin.number]
-        if twin.label != item.label and twin.number != item.number and not photo.is_synthetic:
+    first: dict[str, Photo] = {}
+    for number, frame_id in {item.number: item.frame_id for item in facts}.items():
+        photo = found.photos[number]
+        if (
+            not photo.is_synthetic
+            and (twin := first.setdefault(frame_id, photo)).label != photo.label
+        ):
             yield (
-                f"{other.path} ('{twin.label}') and {photo.path} ('{item.label}') are the same "
+                f"{twin.path} ('{twin.label}') and {photo.path} ('{photo.label}') are the same "
                 "photo in two classes."
             )
+
+
+def _check_masks(found: Listing, facts: list[Facts]) -> None:
+    drawn = [item for item in facts if found.photos[item.number].mask and item.defect_share]
+    if drawn and statistics.median(item.defect_share for item in drawn) > MOSTLY_MASKED:
+        raise InputError(
+            f"the masks, such as {found.photos[drawn[0].number].mask}, cover most of their photos. "
+            "Draw defects white on black, or set data.masks=false."
+        )

@@ -71,6 +71,8 @@ class Split(Options):
         None, ge=1, description="Train on this many parts of each class, and test on all the rest."
     )
 
+    anew: bool = Field(False, description="Ignore the sides that the data itself states.")
+
     @model_validator(mode="after")
     def _leaves_training(self) -> Self:
         if self.val + self.test >= 1:

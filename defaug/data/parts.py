@@ -11,7 +11,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from defaug.data.photo import Photo
 from defaug.errors import InputError
 
-_COPY_ENDING = re.compile(
+COPY_ENDING = re.compile(
     r"(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-z]+$|( - copy| copy| \(copy( \d+)?\))( \(?\d+\)?)?$",
     re.IGNORECASE,
 )
@@ -49,7 +49,7 @@ def find_parts(shots: list[Shot], alike: Iterable[tuple[int, int]]) -> tuple[lis
     _join_equal(parts, shots, lambda shot: shot.photo.derivation and shot.photo.derivation.sources)
     certain = _names(parts, shots)
 
-    copied = {_original(shot) for shot in shots if _COPY_ENDING.search(shot.photo.path.stem)}
+    copied = {_original(shot) for shot in shots if COPY_ENDING.search(shot.photo.path.stem)}
     _join_equal(parts, shots, lambda shot: _original(shot) if _original(shot) in copied else None)
 
     def join_unless_both_named(pairs: Iterable[tuple[int, int]]) -> None:
@@ -66,7 +66,7 @@ def find_parts(shots: list[Shot], alike: Iterable[tuple[int, int]]) -> tuple[lis
 def _original(shot: Shot) -> str:
     """The name without the ending that Roboflow or a file manager gives to a copy."""
     stem = shot.photo.path.stem
-    original = _COPY_ENDING.sub("", stem)
+    original = COPY_ENDING.sub("", stem)
     # Roboflow spreads copies over its folders; a file manager's copy stays beside its original.
     return original if ".rf." in stem else str(shot.photo.path.parent / original)
 

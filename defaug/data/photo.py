@@ -35,6 +35,8 @@ class Derivation:
     stage: str
     sources: frozenset[str] | None
     """The ids of the real photos behind it, or `None` if its manifest is lost."""
+    parts: frozenset[str] = frozenset()
+    """The names of those photos' parts."""
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,15 @@ def _typical_side(photos: list[Photo]) -> float:
     return statistics.median(sides or [GRAIN])
 
 
+def _peak(pixels: Array) -> int:
+    """The highest value, apart from a few stuck pixels."""
+    if (peak := int(pixels.max())) == 65535:
+        stuck = pixels == peak
+        if np.count_nonzero(stuck) <= max(4, pixels.size // 10_000):
+            return int(pixels[~stuck].max(initial=0))
+    return peak
+
+
 def _decode(
     number: int, photo: Photo, size: tuple[int, int], options: Data, typical_side: float
 ) -> str | tuple[Array, list[tuple[Facts, Array, Array | None]]]:
@@ -128,7 +137,7 @@ def _decode(
             size=(pixels.shape[1], pixels.shape[2]),
             channels=len(pixels),
             depth=8 * pixels.itemsize,
-            peak=int(pixels.max()),
+            peak=_peak(pixels),
             mask_id=None if mask is None else content_id(mask),
             defect_share=0 if mask is None else int(np.count_nonzero(mask)) / mask.size,
         )

@@ -29,6 +29,12 @@ class Sides:
     """The side of each row of `photos`. A row that would leak has none."""
     notes: tuple[str, ...]
 
+    def more(self, side: Side) -> str:
+        """Advice on getting more parts onto a side."""
+        if any(map(_stated, self.photos.rows)):
+            return f"The data states its own split: set split.anew=true, and raise split.{side}."
+        return f"Raise split.{side}, or add photos."
+
     def refuse_leak(self, sources: frozenset[str], what: str) -> None:
         """The last line of defence: nothing that is scored may descend from a held-out photo."""
         for row in (*self.val.rows, *self.test.rows):
@@ -71,17 +77,24 @@ def _stated(row: Row) -> Side | None:
     return row.photo.side if row.photo else None
 
 
+def _named_parts(row: Row) -> set[str]:
+    if not (photo := row.photo):
+        return set()
+    return {photo.group or "", *(photo.derivation.parts if photo.derivation else ())} - {""}
+
+
 def _place_real(photos: Photos, split: Split, seed: int, notes: list[str]) -> list[Side | None]:
     real = [(i, row) for i, row in enumerate(photos.rows) if row.origin == "real"]
     first: dict[str, Row] = {}
     claims: dict[str, set[Side]] = defaultdict(set)
     for index, row in real:
-        if stated := _stated(row):
+        if not split.anew and (stated := _stated(row)):
             other = first.setdefault(photos.certain_groups[index], row)
             if _stated(other) != stated and other.photo and row.photo:
                 raise InputError(
                     f"{other.photo.path} is in {other.photo.side} and {row.photo.path} in "
-                    f"{stated}, but both show the part '{row.group}'. Keep a part on one side."
+                    f"{stated}, but both show the part '{row.group}'. Keep a part on one side, "
+                    "or set split.anew=true."
                 )
             claims[row.group].add(stated)
     precedence: tuple[Side, ...] = ("train", "val", "test")
@@ -89,9 +102,12 @@ def _place_real(photos: Photos, split: Split, seed: int, notes: list[str]) -> li
     labels, groups = [row.label for _, row in real], [row.group for _, row in real]
     sides = assign_sides(labels, groups, split, derive_seed(seed, "split"), fixed)
 
+    if fixed and split.test and "test" not in sides.values():
+        notes.append("The data's own split has no test side. To make one, set split.anew=true.")
+
     assignment: list[Side | None] = [None] * len(photos)
     for index, row in real:
-        if _stated(row) in (None, sides[row.group]):
+        if split.anew or _stated(row) in (None, sides[row.group]):
             assignment[index] = sides[row.group]
     if left_out := [row.photo.path for i, row in real if row.photo and not assignment[i]]:
         notes.append(
@@ -109,18 +125,20 @@ def _place_synthetic(
         row for row, side in zip(photos.rows, assignment, strict=True) if side in ("val", "test")
     ]
     held_ids = {identity for row in held for identity in (row.id, *row.sources)}
+    held_parts = {name.casefold() for row in held for name in (row.group, *_named_parts(row))}
     left_out = 0
     for index, row in enumerate(photos.rows):
         if row.origin != "real":
             # With its manifest lost, only the user can vouch for an image.
-            is_safe = row.sources.isdisjoint(held_ids) if row.sources else not held
-            is_vouched_for = not row.sources and _stated(row) == "train"
-            assignment[index] = "train" if is_safe or is_vouched_for else None
+            is_known = bool(row.sources) or not held or _stated(row) == "train"
+            parts = map(str.casefold, _named_parts(row))
+            is_safe = held_ids.isdisjoint(row.sources) and held_parts.isdisjoint(parts)
+            assignment[index] = "train" if is_known and is_safe else None
             left_out += assignment[index] is None
     if left_out:
         notes.append(
             f"{left_out} synthetic images were left out, because they descend from held-out "
-            "photos or have lost their manifest."
+            "parts or have lost their manifest."
         )
     return assignment
 

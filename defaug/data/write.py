@@ -4,12 +4,13 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from defaug.data.images import Images, Row
 from defaug.data.layouts.manifest import MANIFEST, PROVENANCE, SYNTHETIC_MARK
 from defaug.data.pictures import write_png
 from defaug.data.pixels import to_stored, to_unit
-from defaug.documents import write_csv, write_json
+from defaug.documents import read_json, write_csv, write_json
 from defaug.hashing import digest
 from defaug.runtime.progress import track
 from defaug.runtime.threads import in_threads
@@ -47,8 +48,11 @@ def short_id(row: Row) -> str:
     return row.id[:10]
 
 
-def write_dataset(images: Images, folder: Path, masks: Path) -> None:
-    """Masks go to a folder of their own, since a class-folder reader would take them as photos."""
+def write_dataset(images: Images, folder: Path, masks: Path, parent: Path | None = None) -> None:
+    """Masks go to a folder of their own, since a class-folder reader would take them as photos.
+
+    `parent` is the written set whose real photos these images descend from, if they hold none.
+    """
     names = file_names(images)
     folder.mkdir(parents=True, exist_ok=True)
     for name in {name.partition("/")[0] for name in names}:
@@ -66,10 +70,12 @@ def write_dataset(images: Images, folder: Path, masks: Path) -> None:
 
     for _ in track(in_threads(write, range(len(images))), "Writing images", len(images)):
         pass
-    _write_manifest(images, names, folder, masks)
+    _write_manifest(images, names, folder, masks, read_json(parent / PROVENANCE) if parent else {})
 
 
-def _write_manifest(images: Images, names: list[str], folder: Path, masks: Path) -> None:
+def _write_manifest(
+    images: Images, names: list[str], folder: Path, masks: Path, inherited: dict[str, Any]
+) -> None:
     cells, lists = {}, {}
     for sources in dict.fromkeys(row.sources for row in images.rows):
         cells[sources] = ";".join(ids := sorted(sources))
@@ -88,8 +94,9 @@ def _write_manifest(images: Images, names: list[str], folder: Path, masks: Path)
     provenance = {
         "format": FORMAT,
         "masks": Path(os.path.relpath(masks, folder)).as_posix(),
-        "photos": {cells[row.sources]: str(row.photo.path) for row in real if row.photo},
-        "parts": {cells[row.sources]: row.group for row in real},
+        "photos": inherited.get("photos")
+        or {cells[row.sources]: str(row.photo.path) for row in real if row.photo},
+        "parts": inherited.get("parts") or {cells[row.sources]: row.group for row in real},
         "lists": lists,
     }
     write_json(folder / PROVENANCE, provenance)

@@ -20,6 +20,7 @@ from defaug.data.layouts.table import read_table
 from defaug.data.photo import Photo
 from defaug.data.pixels import Array, match_channels, resize, resize_stored, to_unit
 from defaug.deploy.models import load_classifier
+from defaug.deploy.predict import MOST_OFF_SCALE
 from defaug.errors import DefaugError, InputError
 from defaug.interfaces.models import ClassifierModel
 from defaug.run.operating import decide
@@ -44,7 +45,10 @@ class Pipeline(nn.Module):
         pixels = torch.cat([pixels] * 3, dim=1).index_select(1, torch.arange(3))  # grey or RGB
         white = 255 if self.spec.depth == 8 else self.spec.white
         scores = self.model(match_channels((pixels / white).clamp(max=1), self.spec.channels))
-        return scores.softmax(1), decide(scores.softmax(1), self.good, self.threshold)
+        labels = decide(scores.softmax(1), self.good, self.threshold)
+        # A graph cannot raise, so a photo on another scale gets an index past the last class.
+        is_off_scale = (pixels > white).float().mean((1, 2, 3)) > MOST_OFF_SCALE
+        return scores.softmax(1), torch.where(is_off_scale, scores.shape[1], labels)
 
 
 def export_onnx(result: Result, path: Path) -> float:

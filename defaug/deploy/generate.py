@@ -51,9 +51,8 @@ def generate(
                 rows += stored_rows(blocks, entry.stage, frozenset(entry.sources))
             images = Images(record.spec, tuple(record.classes), tuple(rows))
             # Masks must stay out of the class folders, so with them the set moves down a level.
-            write_dataset(
-                images, folder / "dataset" if images.has_masks else folder, folder / "masks"
-            )
+            home = folder / "dataset" if images.has_masks else folder
+            write_dataset(images, home, folder / "masks", result.folder / "dataset")
 
     key = digest(record.model_dump(mode="json"), count, seed)
-    produce(out, key, write, overwrite=overwrite, inputs=[result.report])
+    produce(out, "generated images", key, write, overwrite=overwrite, inputs=[result.report])

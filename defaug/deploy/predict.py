@@ -12,7 +12,7 @@ from defaug.data.decode import read_photo
 from defaug.data.images import batch_size_for
 from defaug.data.layouts.files import walk
 from defaug.data.layouts.folders import photos_in
-from defaug.data.layouts.table import read_table
+from defaug.data.layouts.table import beside, table_rows
 from defaug.data.photo import Photo
 from defaug.data.pixels import Array, resize_stored, to_unit
 from defaug.deploy.models import load_classifier
@@ -20,8 +20,12 @@ from defaug.errors import InputError
 from defaug.run.operating import decide
 from defaug.run.result import Result
 from defaug.runtime.device import Runtime
-from defaug.runtime.progress import track
+from defaug.runtime.progress import say, track
 from defaug.runtime.threads import in_threads
+from defaug.spec import ImageSpec
+
+MOST_OFF_SCALE = 0.05
+"""The share of a photo that may be brighter than the training photos' scale."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def predict(result: Result, paths: list[Path], device: str) -> Iterator[Predicti
 
     def read(path: Path) -> tuple[Path, Tensor | str]:
         try:
-            pixels = _checked(read_photo(Photo(path, ""))[0], path, record.spec.depth, crop)
+            pixels = _checked(read_photo(Photo(path, ""))[0], path, record.spec, crop)
         except InputError as error:
             return path, str(error)
         return path, to_unit(resize_stored(pixels, record.spec.size)[None], record.spec)
@@ -72,24 +76,29 @@ def predict(result: Result, paths: list[Path], device: str) -> Iterator[Predicti
     return stream()
 
 
-def _checked(pixels: Array, path: Path, depth: int, crop: int | None) -> Array:
+def _checked(pixels: Array, path: Path, spec: ImageSpec, crop: int | None) -> Array:
     """Refuse what the model would misjudge without a sign."""
-    if 8 * pixels.itemsize > depth:
+    if 8 * pixels.itemsize > spec.depth:
+        raise InputError(f"{path}: has 16 bits, but the model was trained on 8-bit photos.")
+    if pixels.itemsize > 1 and (pixels > spec.white).mean() > MOST_OFF_SCALE:
         raise InputError(
-            f"{path}: has 16 bits, but the model knows the scale of 8-bit photos only."
+            f"{path}: has values up to {pixels.max()}, but the model's white is {spec.white}."
         )
     if crop and max(pixels.shape[1:]) > 1.5 * crop:
-        raise InputError(
-            f"{path}: the model learnt on {crop} px crops, so cut this into such tiles."
-        )
+        raise InputError(f"{path}: the model learnt on {crop} px crops, so cut this into tiles.")
     return pixels
 
 
 def _photo_files(path: Path) -> Iterable[Path]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder.")
-    if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
-        return [photo.path for photo in read_table(path).photos]
-    if not (files := photos_in(walk(path))[0] if path.is_dir() else [path]):
+    if path.is_file():
+        if path.suffix.lower() not in (".csv", ".tsv"):
+            return [path]
+        return [beside(path, row.get("image", "")) for _, row in table_rows(path, ("image",))]
+    photos, masks = photos_in(files := walk(path))
+    if skipped := [*files.others, *masks]:
+        say(f"Passing over {len(skipped)} masks and other files, such as {skipped[0]}.")
+    if not photos:
         raise InputError(f"{path}: holds no photos.")
-    return files
+    return photos

@@ -33,5 +33,5 @@ def line_chart(title: str, curves: Mapping[str, Curve]) -> Lines | None:
         title,
         {name: [place(*point) for point in curve] for name, curve in points.items()},
         [(place(x, low)[0], f"{x:,}") for x in (0, last // 2, last)],
-        [(place(0, y)[1], f"{y:.3g}") for y in (low, low + span / 2, low + span)],
+        [(place(0, y)[1], f"{round(y, 3):.3g}") for y in (low, low + span / 2, low + span)],
     )

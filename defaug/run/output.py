@@ -1,7 +1,9 @@
 """An output folder: held by one process, replaced only on request, and never half written."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -9,11 +11,13 @@ from filelock import FileLock, Timeout
 from defaug.data.layouts.files import OUTPUT_MARKER, is_junk
 from defaug.documents import read_json, write_json
 from defaug.errors import InputError
+from defaug.run.record import RESULTS
 from defaug.runtime.progress import say
 
 
 def produce(
     folder: Path,
+    kind: str,
     key: str,
     write: Callable[[Path], None],
     *,
@@ -22,10 +26,16 @@ def produce(
 ) -> None:
     """Have `write` fill an empty folder, then move its files into `folder`.
 
-    The marker lists what defaug wrote, so files that the user has added are left alone.
+    The marker lists each file that defaug wrote, so those that the user has added are left alone.
     """
     _refuse_foreign(folder, inputs)
     marker = folder / OUTPUT_MARKER
+
+    def mark(finished: str | None, files: Iterable[str]) -> None:
+        draft = marker.with_suffix(".draft")
+        write_json(draft, {"kind": kind, "key": finished, "files": sorted(files)})
+        draft.replace(marker)
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / ".defaug-lock").acquire(timeout=0)
@@ -34,32 +44,30 @@ def produce(
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}.") from None
     with lock:
-        state = read_json(marker) if marker.exists() else {"key": None, "entries": []}
-        if not overwrite and state["key"] not in (None, key):
+        state = read_json(marker) if marker.exists() else {"key": None, "files": []}
+        present = _files_in(folder)
+        old = present.intersection(state["files"])
+        if state["key"] and state["kind"] != kind:
+            raise InputError(f"{folder}: holds {state['kind']}, not {kind}. Choose another folder.")
+        if state["key"] not in (None, key) and not overwrite:
             raise InputError(
                 f"{folder}: holds the results of a different run. Choose another folder, or "
                 "pass --overwrite."
             )
-        if not overwrite and state["key"] and all((folder / e).exists() for e in state["entries"]):
+        if state["key"] and len(old) == len(state["files"]) and not overwrite:
             say(f"{folder} already holds these results.")
             return
-        _mark(marker, state["key"], state["entries"])
-        staging = folder / ".unfinished"
-        _remove(staging)
+        mark(state["key"], state["files"])
+        shutil.rmtree(staging := folder / ".unfinished", ignore_errors=True)
         staging.mkdir()
         write(staging)
-        # A folder counts as finished once it has its results, so those go first and come last.
-        entries = sorted((path.name for path in staging.iterdir()), key="results.json".__eq__)
-        if taken := [e for e in entries if e not in state["entries"] and (folder / e).exists()]:
-            raise InputError(f"{folder / taken[0]}: is in the way, and defaug did not write it.")
-        _mark(marker, None, [*entries, *state["entries"]])
-        present = {path.name for path in folder.iterdir()}
-        for entry in filter(present.__contains__, reversed(state["entries"])):
-            _remove(folder / entry)
-        for entry in entries:
-            (staging / entry).rename(folder / entry)
-        staging.rmdir()
-        _mark(marker, key, entries)
+        new = _files_in(staging)
+        if taken := new & (present - old):
+            raise InputError(f"{folder / min(taken)}: is in the way, and defaug did not write it.")
+        mark(None, old | new)
+        _remove(folder, old)
+        _move(staging, folder)
+        mark(key, new)
 
 
 def _refuse_foreign(folder: Path, inputs: Iterable[Path]) -> None:
@@ -69,18 +77,31 @@ def _refuse_foreign(folder: Path, inputs: Iterable[Path]) -> None:
     elif folder.is_dir():
         home = folder.resolve()
         if any(place.resolve().is_relative_to(home) for place in {path.parent for path in inputs}):
-            raise InputError(
-                f"{folder}: holds the photos that are being read. Choose another folder."
-            )
+            raise InputError(f"{folder}: holds the files that are being read. Choose another.")
 
 
-def _mark(marker: Path, key: str | None, entries: list[str]) -> None:
-    write_json(draft := marker.with_suffix(".draft"), {"key": key, "entries": entries})
-    draft.replace(marker)
+def _files_in(folder: Path) -> set[str]:
+    files = set()
+    for place, _, names in os.walk(folder):
+        prefix = Path(place).relative_to(folder).as_posix()
+        files.update(f"{prefix}/{name}".removeprefix("./") for name in names)
+    return files
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+# A folder counts as finished while it has its results, so those go first and come last.
+def _remove(folder: Path, files: set[str]) -> None:
+    for name in sorted(files, key=RESULTS.__ne__):
+        (folder / name).unlink(missing_ok=True)
+    emptied = {parent for name in files for parent in Path(name).parents[:-1]}
+    for place in sorted(emptied, reverse=True):
+        with suppress(OSError):  # it holds the user's files too
+            (folder / place).rmdir()
+
+
+def _move(source: Path, target: Path) -> None:
+    for path in sorted(source.iterdir(), key=lambda path: path.name == RESULTS):
+        if (target / path.name).is_dir():
+            _move(path, target / path.name)
+        else:
+            path.rename(target / path.name)
+    source.rmdir()

@@ -85,7 +85,7 @@ def prepare(recipe: Recipe) -> Plan:
         if train.good is None:
             raise InputError("escape_rate: needs data.good to name the defect-free class.")
         if all(row.label == train.good for row in sides.val.rows):
-            raise InputError("escape_rate: needs defective validation parts. Raise split.val.")
+            raise InputError(f"escape_rate: needs defective validation parts. {sides.more('val')}")
     generated = sum(generator.samples for generator in recipe.generators) * len(train.classes)
     check_plugins(recipe.plugins(), Setup(train.where(lambda row: row.origin == "real"), generated))
     return Plan(recipe, sides, runtime, struck)

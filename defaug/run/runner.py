@@ -35,16 +35,16 @@ def run(recipe: Recipe, out: Path | None, *, overwrite: bool = False, name: str 
             say(announce(training_seconds([plan])))
         write_run(execute(plan), folder)
 
-    produce(out, plan.key, work, overwrite=overwrite, inputs=plan.sides.photos.paths)
+    produce(out, "a run", plan.key, work, overwrite=overwrite, inputs=plan.sides.photos.paths)
     return Result(out)
 
 
 def describe(plan: Plan) -> str:
     sides, spec = plan.sides, plan.sides.train.spec
-    counts = (
-        f"{name} {len(images)} photos of {len({row.group for row in images.rows} - {''})} parts"
-        for name, images in (("train", sides.train), ("val", sides.val), ("test", sides.test))
-    )
+    counts = []
+    for name in ("train", "val", "test"):
+        groups = [row.group for row in getattr(sides, name).rows if row.origin == "real"]
+        counts.append(f"{name} {len(groups)} photos of {len(set(groups))} parts")
     form = f"{spec.width} × {spec.height} {'grey' if spec.channels == 1 else 'colour'}"
     head = f"{len(sides.train.classes)} classes, {form}, on {plan.runtime}: {', '.join(counts)}."
     return "\n".join([head, *sides.notes])

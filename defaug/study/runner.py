@@ -52,7 +52,7 @@ def run_study(
             say(announce(training_seconds(plans)))
         _conduct(replace(study, recipes=recipes), rounds, folder, choosing)
 
-    produce(out, key, work, overwrite=overwrite, inputs=plans[0].sides.photos.paths)
+    produce(out, "a study", key, work, overwrite=overwrite, inputs=plans[0].sides.photos.paths)
     return StudyResult(out)
 
 
@@ -74,8 +74,8 @@ def _plan(name: str, recipe: Recipe, seed: int, choosing: bool) -> Plan:
     if choosing:
         plan = replace(plan, sides=replace(plan.sides, test=plan.sides.val))
     if recipe.classifier and not len(plan.sides.test):
-        side = "val" if choosing else "test"
-        raise InputError(f"no part is left to score on. Raise split.{side}, or add photos.")
+        advice = plan.sides.more("val" if choosing else "test")
+        raise InputError(f"no part is left to score on. {advice}")
     return plan
 
 

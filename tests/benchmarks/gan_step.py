@@ -77,7 +77,7 @@ def main(device, rounds):
             times = [[milliseconds(step, runtime) for step in steps] for _ in range(rounds + 2)][2:]
             plain, ours = map(statistics.median, zip(*times, strict=True))
             print(
-                f"{kind.name}, {size} px: plain {plain:.0f} ms, defaug {ours:.0f} ms, {plain / ours:.2f}x"
+                f"{kind.name}, {size} px: {plain:.0f} ms plain, {ours:.0f} ms, {plain / ours:.2f}x"
             )
 
 

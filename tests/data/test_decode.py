@@ -142,3 +142,17 @@ def test_crops_hold_their_defect_and_keep_their_frames_group(pitted):
     assert batch.pixels[batch.masks > 0].min() == 1
     assert pits.part_numbers == [0, 0, 1, 1]
     assert len(photos.of_class(0)) > 1
+
+
+def test_a_stuck_pixel_does_not_set_the_scale(tmp_path):
+    pixels = texture(0).astype(np.uint16) << 4
+    pixels[3, 3] = 65535
+    save(tmp_path / "p/x.png", pixels)
+    assert load_images(tmp_path / "p").spec.white == 4095
+
+
+def test_an_empty_mask_gives_no_crops_of_background_as_a_defect(tmp_path):
+    save(tmp_path / "p/pit/x.jpg", texture(0))
+    save(tmp_path / "p/pit/x.png", np.zeros((48, 48), np.uint8))
+    with pytest.raises(InputError, match="no marked defect"):
+        load_images(tmp_path / "p", crop=16)

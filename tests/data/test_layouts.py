@@ -256,3 +256,61 @@ def test_a_faulty_table_names_the_cause(photos, text, message):
     (photos / "list.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         load_images(photos / "list.csv")
+
+
+def test_a_part_column_by_another_name_is_not_passed_over(photos):
+    (photos / "list.csv").write_text("image,label,Serial No\ndark/dark0.png,a,7")
+    with pytest.raises(InputError, match=r"'serial no'.*'group'"):
+        load_images(photos / "list.csv")
+    rows = "dark/dark0.png,a,1,\uff17\ndark/dark1.png,a,1,7\ndark/dark2.png,a,1,#REF!"
+    (photos / "list.csv").write_text(f"image,label,mass,group\n{rows}", "utf-8")
+    assert [row.photo.group for row in load_images(photos / "list.csv").rows] == ["7", "7", None]
+
+
+@pytest.mark.parametrize("kind", ["white on clear", "black on clear", "palette without black"])
+def test_a_masks_background_need_not_be_black(tmp_path, kind):
+    save(tmp_path / "p/a/x.jpg", texture(0))
+    mask = Image.fromarray(
+        np.dstack([np.full((48, 48), 255 * ("white" in kind), np.uint8), blot()])
+    )
+    if "palette" in kind:
+        mask = Image.fromarray(blot(1), "P")
+        mask.putpalette([68, 1, 84, 253, 231, 37])
+    mask.save(tmp_path / "p/a/x.png")
+    assert np.array_equal(mask_of(load_images(tmp_path / "p")), blot(1))
+
+
+def test_inverted_masks_are_refused(tmp_path):
+    save(tmp_path / "p/a/x.jpg", texture(0))
+    save(tmp_path / "p/a/x.png", 255 - blot())
+    with pytest.raises(InputError, match="white on black"):
+        load_images(tmp_path / "p")
+
+
+def test_sidecar_files_never_turn_a_defect_folder_good(photos):
+    (photos / "dark/dark0.xml").write_text("<Frame><Exposure>3</Exposure></Frame>")
+    assert counts(load_images(photos)) == {"dark": 8, "light": 8}
+    voc(photos / "dark/dark0.xml", ("scratch", 1, 1, 5, 5))
+    with pytest.raises(InputError, match=r"dark1\.png.*data\.layout=folders"):
+        load_images(photos, unannotated="good")
+
+
+def test_photos_that_a_coco_file_omits_are_unannotated(tmp_path):
+    for seed in range(2):
+        save(tmp_path / f"p/images/{seed}.jpg", texture(seed))
+    document = {
+        "categories": [{"id": 1, "name": "pit"}],
+        "images": [{"id": 1, "file_name": "images/0.jpg"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 1, 5, 5]}],
+    }
+    (tmp_path / "p/result.json").write_text(json.dumps(document))
+    assert counts(load_images(tmp_path / "p", unannotated="good")) == {"good": 1, "pit": 1}
+
+
+def test_prefixes_survive_roboflow_names_and_a_stray_file_is_named(tmp_path):
+    for seed, name in enumerate(["Cr_0", "Cr_1", "In_0", "In_1"]):
+        save(tmp_path / f"p/{name}_jpg.rf.{seed}f.jpg", texture(seed))
+    assert counts(load_images(tmp_path / "p")) == {"Cr": 2, "In": 2}
+    save(tmp_path / "p/overview.png", texture(9))
+    with pytest.raises(InputError, match=r"overview\.png"):
+        load_images(tmp_path / "p")

@@ -71,3 +71,11 @@ def test_test_photos_decide_neither_channels_nor_scale_nor_size(tmp_path):
     sides = divide(load_images(tmp_path / "p"), Split(), 0)
     assert (sides.train.spec.shape, sides.train.spec.white) == ((1, 128, 128), 1023)
     assert sides.test.batch().pixels.shape == (2, 1, 128, 128)
+
+
+def test_a_stated_split_without_a_test_side_can_be_made_anew(tmp_path):
+    for seed in range(8):
+        save(tmp_path / f"p/{'val' if seed < 2 else 'train'}/a/{seed}.png", texture(seed))
+    photos = load_images(tmp_path / "p")
+    assert "split.anew" in divide(photos, Split(), 0).notes[0]
+    assert len(divide(photos, Split(test=0.5, anew=True), 0).test) == 4

@@ -67,3 +67,13 @@ def test_a_hostile_label_stays_text_and_inside_the_folder(photos, tmp_path, labe
     assert "<b>x" not in result.report.read_text("utf-8") + result._repr_html_()
     for again in ("split.csv", "dataset"):
         assert set(load_images(result.folder / again).classes) == {label, "fine"}
+
+
+def test_images_made_from_another_shot_of_a_held_out_part_do_not_train(photos):
+    (photos / "first.csv").write_text("image,label,group\ndark/dark0.png,a,p0\ndark/dark1.png,a,p1")
+    recipe = Recipe(split={"val": 0, "test": 0}, expand=[{"use": "classical", "copies": 1}])
+    made = sorted((recipe.run(photos / "first.csv").folder / "dataset").rglob("*.synthetic.png"))
+    lines = ["image,label,group,split", "dark/dark2.png,a,p0,train", "dark/dark3.png,a,P1,test"]
+    (photos / "second.csv").write_text("\n".join([*lines, *(f"{path},a,," for path in made)]))
+    train = divide(load_images(photos / "second.csv"), Split(), 0).train
+    assert [r.photo.derivation.parts for r in train.rows if r.origin != "real"] == [{"p0"}]

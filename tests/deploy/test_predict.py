@@ -1,8 +1,9 @@
 import numpy as np
+import onnxruntime
 import pytest
 
 from defaug import load_images
-from support import defaug_cli, read_csv, save, texture
+from support import defaug_cli, read_csv, save, texture, tiny_recipe
 
 
 def test_predict_repeats_the_runs_own_answers(finished):
@@ -44,3 +45,21 @@ def test_generate_makes_new_images_that_are_known_as_synthetic(finished, tmp_pat
     ] * 3
     assert more.sources == finished.dataset.sources
     assert {row.id for row in more.rows}.isdisjoint(row.id for row in finished.dataset.rows)
+
+
+def test_a_photo_named_like_a_mask_and_an_unlabelled_list_are_classified(finished, tmp_path):
+    save(tmp_path / "p/bottle_label.jpg", texture(0))
+    (tmp_path / "p/list.csv").write_text("Image\nbottle_label.jpg\n")
+    found = finished.predict([tmp_path / "p", tmp_path / "p/list.csv"])
+    assert [(p.image.name, p.error) for p in found] == [("bottle_label.jpg", None)] * 2
+
+
+def test_a_photo_on_another_scale_gets_no_class_here_or_in_onnx(tmp_path):
+    for seed in range(4):
+        save(tmp_path / f"p/{seed % 2}/{seed}.png", texture(seed).astype(np.uint16) << 4)
+    result = tiny_recipe(expand=[]).run(tmp_path / "p")
+    brighter = texture(0).astype(np.uint16) << 8
+    assert "white is 4095" in next(result.predict(save(tmp_path / "x.png", brighter))).error
+    result.export(tmp_path / "m.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    assert session.run(None, {"image": brighter[None, ..., None]})[1].tolist() == [2]

@@ -157,15 +157,17 @@ def test_an_interrupted_run_resumes_to_the_same_result(photos, monkeypatch, fres
 
 def test_a_different_run_replaces_a_folder_only_on_request_and_spares_the_users_files(photos):
     first = tiny_recipe().run(photos, "out")
-    (first.folder / "notes.txt").write_text("mine")
+    (first.folder / "dataset/dark/notes.txt").write_text("mine")
     before = contents(first.folder)
     other = Recipe(data={"size": 16})
     with pytest.raises(InputError, match="--overwrite"):
         other.run(photos, "out")
     assert contents(first.folder) == before
     other.run(photos, "out", overwrite=True)
-    assert (first.folder / "notes.txt").exists()
+    assert (first.folder / "dataset/dark/notes.txt").exists()
     assert not (first.folder / "models").exists()
+    with pytest.raises(InputError, match="holds a run"):
+        tiny_recipe().run(photos).generate(1, "out", overwrite=True)
 
 
 def test_no_run_writes_over_photos(photos):

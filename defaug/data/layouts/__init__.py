@@ -1,5 +1,6 @@
 """Recognise how a user's files are laid out, and list the photos. Nothing is decoded here."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,9 @@ def list_photos(path: Path, options: Data) -> Listing:
     listing = _read_folder(walk(path), options) if path.is_dir() else _read_file(path, options)
     if not listing.photos:
         raise InputError(f"{path}: holds no photos.")
+    for photo in listing.photos:
+        if re.search("[\ud800-\udfff]", name := str(photo.path)):
+            raise InputError(f"{name!a}: its name is not valid Unicode. Rename it.")
     photos = with_provenance(listing.photos)
     if not options.masks:
         photos = [replace(photo, mask=None, shapes=None) for photo in photos]

@@ -23,19 +23,21 @@ _YOLO_NAMES = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.name
 
 
 def formats_in(files: Files) -> list[str]:
-    stems = {path.stem for path in files.images}
-    matching = {path.suffix.lower() for path in files.others if path.stem in stems}
+    stems = {path.stem.lower() for path in files.images}
+    matching = [path for path in files.others if path.stem.lower() in stems]
+    xml = [path for path in matching if path.suffix.lower() == ".xml"][:20]
+    has_text = any(path.suffix.lower() == ".txt" for path in matching)
     has_labels = any("labels" in map(str.lower, files.parts(path)) for path in files.others)
     found = {
-        "voc": ".xml" in matching,
-        "yolo": ".txt" in matching and (has_labels or bool(_yolo_names(files))),
+        "voc": any(b"<annotation" in read_bytes(path).replace(b"\0", b"") for path in xml),
+        "yolo": has_text and (has_labels or bool(_yolo_names(files))),
         "coco": bool(coco_files(files)),
     }
     return [name for name, present in found.items() if present]
 
 
 def coco_files(files: Files) -> list[Path]:
-    pattern = re.compile(r"(instances.*|.*coco.*|annotations)\.json", re.IGNORECASE)
+    pattern = re.compile(r"(instances.*|.*coco.*|annotations|result)\.json", re.IGNORECASE)
     return [path for path in files.others if pattern.fullmatch(path.name)]
 
 
@@ -131,6 +133,11 @@ def read_coco(files: Files, documents: list[Path], options: Data) -> Listing:
                 size = _size(image.get("height", 0), image.get("width", 0))
                 mine = tuple(shapes[image["id"]])
                 photos.append(Photo(path, "", shapes=mine, annotated_size=size, side=side))
+    listed = {photo.path for photo in photos}
+    homes = {photo.path.parent: photo.side for photo in photos}
+    for path in pair_masks(files)[0]:
+        if path not in listed and path.parent in homes:
+            photos.append(Photo(path, "", side=homes[path.parent]))
     return _labelled("coco", files, photos, options)
 
 
@@ -160,6 +167,8 @@ def _reading(where: object, kind: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise InputError(f"{where}: is not valid {kind}: {error} is missing.") from None
+    except LookupError as error:
+        raise InputError(f"{where}: {error}. Save it as UTF-8.") from None
     except (ValueError, TypeError, AttributeError, OverflowError, ElementTree.ParseError) as error:
         raise InputError(f"{where}: is not valid {kind}: {error}.") from None
 
@@ -169,18 +178,20 @@ def _sidecars(files: Files, suffix: str) -> dict[Path, Path | None]:
     by_stem = defaultdict(list)
     for path in files.others:
         if path.suffix.lower() == suffix:
-            by_stem[path.stem].append(path)
+            by_stem[path.stem.lower()].append(path)
     photos = list(pair_masks(files)[0])
     namesakes = defaultdict(list)
     for path in photos:
-        namesakes[path.stem].append(path)
+        namesakes[path.stem.lower()].append(path)
 
     def closest(path: Path, among: list[Path]) -> Path | None:
         mine = set(files.parts(path))
         return max(among, key=lambda other: len(mine & set(files.parts(other))), default=None)
 
-    found = {path: closest(path, by_stem[path.stem]) for path in photos}
-    return {p: s if s and closest(s, namesakes[p.stem]) == p else None for p, s in found.items()}
+    found = {path: closest(path, by_stem[path.stem.lower()]) for path in photos}
+    return {
+        p: s if s and closest(s, namesakes[p.stem.lower()]) == p else None for p, s in found.items()
+    }
 
 
 def _labelled(layout: str, files: Files, photos: list[Photo], options: Data) -> Listing:
@@ -204,6 +215,14 @@ def _labelled(layout: str, files: Files, photos: list[Photo], options: Data) -> 
             shapes = photo.shapes or (() if label == good else None)
             side = photo.side if has_sides else None
             kept.append(replace(photo, label=label, shapes=shapes, side=side))
+    flawed = {class_folder(files, photo.path) for photo in photos if photo.shapes}
+    if len(folders) > 1 and options.unannotated != "skip":
+        for path in bare:
+            if (folder := class_folder(files, path)) in flawed and len(flawed) < len(folders):
+                raise InputError(
+                    f"{path}: has no annotation, but lies among the defects in '{folder}'. Set "
+                    "data.layout=folders to take classes from folders, or data.unannotated=skip."
+                )
     if bare and options.unannotated is None:
         raise InputError(
             f"{len(bare)} photos have no annotation, such as {bare[0]}. Set data.unannotated=good "

@@ -7,12 +7,13 @@ from defaug.data.decode import looks_like_mask
 from defaug.data.layouts.files import Files, Listing
 from defaug.data.layouts.masks import IMAGE_FOLDERS, MASK_FOLDERS, pair_masks
 from defaug.data.options import Data
+from defaug.data.parts import COPY_ENDING
 from defaug.data.photo import SIDE_NAMES, Photo
 from defaug.errors import InputError
 
 
 def name_prefix(path: Path) -> str:
-    return path.stem.rpartition("_")[0]
+    return COPY_ENDING.sub("", path.stem).rpartition("_")[0]
 
 
 def class_folders(files: Files) -> set[str]:
@@ -61,7 +62,7 @@ def read_folders(files: Files, layout: str, options: Data) -> Listing:
         f"{len(paths)} {what} and were left out, such as {paths[0]}."
         for paths, what in (
             (loose, "images lie outside the class folders"),
-            (stray, "images are named like masks, have no photo,"),
+            (stray if options.masks else [], "images are named like masks, have no photo,"),
         )
         if paths
     ]
@@ -72,10 +73,10 @@ def read_folders(files: Files, layout: str, options: Data) -> Listing:
 
 
 def photos_in(files: Files) -> tuple[dict[Path, Path | None], list[Path]]:
-    """Like `pair_masks`, but without masks. A PNG beside its JPEG may be a photo of its own."""
-    pairs, stray = pair_masks(files)
-    twins = [m for p, m in pairs.items() if m and m.parent == p.parent and m.stem == p.stem]
-    return dict.fromkeys([*pairs, *(twin for twin in twins if not looks_like_mask(twin))]), stray
+    """Like `pair_masks`, but without masks: a file only named like one counts as a photo."""
+    pairs = pair_masks(files)[0]
+    masks = {path for path in files.images if path not in pairs and looks_like_mask(path)}
+    return dict.fromkeys(path for path in files.images if path not in masks), sorted(masks)
 
 
 def _without(parts: tuple[str, ...], names: Collection[str]) -> tuple[str, ...]:
@@ -90,8 +91,14 @@ def _choose(files: Files, below: dict[Path, tuple[str, ...]]) -> str:
         return "mvtec"
     loose = [path for path, parts in below.items() if not parts]
     prefixes = {name_prefix(path) for path in loose}
-    has_prefixes = "" not in prefixes and 2 <= len(prefixes) < len(loose)
+    has_prefixes = 2 <= len(prefixes - {""}) < len(loose) - ("" in prefixes)
     if len(loose) == len(below):
+        if has_prefixes and "" in prefixes:
+            odd = next(path for path in loose if not name_prefix(path))
+            raise InputError(
+                f"{odd}: has no class before an underscore, as the other names do. Rename or move "
+                "it, or set data.layout=folders to read the folder as one class."
+            )
         return "prefix" if has_prefixes else "folders"
     if has_prefixes or 2 * len(loose) > len(below):
         raise InputError(

@@ -39,12 +39,17 @@ def _read_manifest(folder: Path) -> dict[tuple[str, ...], Callable[[Photo], Phot
     extra = read_json(folder / PROVENANCE) if (folder / PROVENANCE).is_file() else {}
     lists = {name: frozenset(ids) for name, ids in extra.get("lists", {}).items()}
 
+    @cache
+    def parts_of(sources: frozenset[str] | None) -> frozenset[str]:
+        return frozenset(filter(None, map(extra.get("parts", {}).get, sources or ())))
+
     def completer(line: int, row: dict[str, str]) -> Callable[[Photo], Photo]:
         if row["origin"] not in get_args(Origin):
             raise InputError(f"{path}, line {line}: unknown origin '{row['origin']}'.")
         cell = row.get("sources", "")
         sources = lists.get(cell) if cell.startswith("list:") else frozenset(cell.split(";"))
-        derivation = Derivation(cast(Origin, row["origin"]), row.get("stage", ""), sources)
+        origin = cast(Origin, row["origin"])
+        derivation = Derivation(origin, row.get("stage", ""), sources, parts_of(sources))
         mask = Path(os.path.normpath(folder / extra.get("masks", "../masks") / row["image"]))
         group = extra.get("parts", {}).get(cell) if row["origin"] == "real" else None
         return lambda photo: replace(

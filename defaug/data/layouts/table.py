@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,8 +15,10 @@ from defaug.documents import from_cell, read_text
 from defaug.errors import InputError, listing, suggest
 
 COLUMNS = ("image", "label", "mask", "group", "split")
+NEEDED = ("image", "label")
+_PART_COLUMN = re.compile(r"(part|serial|sn|piece|group)[ _-]?(id|no|nr|number|name)?s?\.?")
 _TITLE_LINES = 50
-_NO_VALUE = {"", "n/a", "#n/a", "nan", "null"}
+_NO_VALUE = {"", "n/a", "nan", "null", "#n/a", "#div/0!", "#ref!", "#value!", "#name?", "#num!"}
 _SHORT_FOR_NO_VALUE = _NO_VALUE | {"na", "none", "-"}
 
 
@@ -26,27 +29,32 @@ def has_table_header(path: Path) -> bool:
         return _find_header(file.read(1 << 16).splitlines()) is not None
 
 
-def _find_header(lines: list[str]) -> tuple[int, str] | None:
+def _find_header(lines: list[str], needed: tuple[str, ...] = NEEDED) -> tuple[int, str] | None:
     """The header's line number from 0, and the separator that makes it one."""
     for number, line in enumerate(lines[:_TITLE_LINES]):
         for separator in ",;\t|":
             cells = {cell.strip().strip("\"'").lower() for cell in line.split(separator)}
-            if {"image", "label"} <= cells:
+            if cells.issuperset(needed):
                 return number, separator
     return None
 
 
-def table_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def table_rows(
+    path: Path, needed: tuple[str, ...] = NEEDED
+) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row that is not empty, with its line number, by lower-case column name."""
     lines = io.StringIO(read_text(path), newline=None).readlines()
-    if (found := _find_header(lines)) is None:
+    if (found := _find_header(lines, needed)) is None:
         first = next((line.strip() for line in lines if line.strip()), "")
-        raise InputError(f"{path}: needs the columns image and label, but begins {first[:80]!r}.")
+        raise InputError(
+            f"{path}: needs the columns {' and '.join(needed)}, but begins {first[:80]!r}."
+        )
     start, separator = found
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=separator != "\t")
     try:
         header = [cell.strip().lower() for cell in next(reader)]
-        _check_header(path, header)
+        if needed == NEEDED:
+            _check_header(path, header)
         for cells in reader:
             cells, line = [from_cell(cell) for cell in cells], start + reader.line_num
             if any(cells[len(header) :]):
@@ -62,8 +70,14 @@ def _check_header(path: Path, header: list[str]) -> None:
         if header.count(name) > 1:
             raise InputError(f"{path}: has the column '{name}' twice.")
         # Passing over a misspelt `group` column would let parts cross the split.
-        if name not in header and (near := get_close_matches(name, header, 1, 0.75)):
-            raise InputError(f"{path}: has a column '{near[0]}'. Rename it: is it '{name}'?")
+        near = get_close_matches(name, header, 1, 0.8)
+        if name == "group":
+            near += filter(_PART_COLUMN.fullmatch, header)
+        if near and name not in header:
+            raise InputError(
+                f"{path}: has a column '{near[0]}'. Rename it to '{name}' if it is that, and to "
+                "something else if it is not."
+            )
 
 
 def read_table(path: Path) -> Listing:
@@ -82,10 +96,10 @@ def read_table(path: Path) -> Listing:
         elif side.lower() != "unused":
             photos.append(
                 Photo(
-                    _beside(path, image),
+                    beside(path, image),
                     label,
-                    _beside(path, mask) if mask else None,
-                    group=re.sub(r"\s+", " ", group).casefold() or None,
+                    beside(path, mask) if mask else None,
+                    group=" ".join(unicodedata.normalize("NFKC", group).casefold().split()) or None,
                     side=SIDE_NAMES.get(side.lower()),
                 )
             )
@@ -94,5 +108,5 @@ def read_table(path: Path) -> Listing:
     return Listing("csv", path.parent, photos)
 
 
-def _beside(table: Path, cell: str) -> Path:
+def beside(table: Path, cell: str) -> Path:
     return Path(os.path.normpath(table.parent / cell.replace("\\", "/")))
