@@ -1,0 +1,78 @@
+"""The model of `patch-synthesis`: stored photos, and which draws from them are accepted."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import adaptive_max_pool2d
+
+from defaug import Batch, Context, GeneratorModel, Images, ImageSpec
+from defaug_plugins.generators.patch_synthesis.options import PatchSynthesis
+from defaug_plugins.generators.patch_synthesis.pyramid import Pyramid, resized
+from defaug_plugins.generators.transplant.album import Album, spread_over_parts
+
+DRAWS = 8
+LEAST_DEFECT_KEPT = 0.5
+MOST_COPIED = 0.8
+
+
+class PatchModel(GeneratorModel):
+    """Works on the CPU, whatever the device: each image is many small, irregular steps."""
+
+    def __init__(self, options: PatchSynthesis, spec: ImageSpec) -> None:
+        super().__init__()
+        self.options = options
+        self.spec = spec
+        self.album = Album()
+
+    def fit(self, images: Images, context: Context) -> None:
+        self.album = Album()
+        for label in images.labels.unique().tolist():
+            photos = images.of_class(label)
+            for index in spread_over_parts(photos, self.options.photos):
+                self.album.add(self._capped(photos.source(index)))
+
+    def save(self, folder: Path) -> None:
+        self.album.save(folder)
+
+    def load(self, folder: Path) -> None:
+        self.album.load(folder)
+
+    def sample(self, labels: Tensor, context: Context) -> Batch:
+        pixels = torch.empty(len(labels), *self.spec.shape)
+        masks = torch.zeros(len(labels), 1, *self.spec.size)
+        masked = torch.zeros(len(labels), dtype=torch.bool)
+        for row, label in enumerate(labels.tolist()):
+            photo, known = self.album.draw(label)
+            image, mask = self._image(
+                photo, torch.zeros_like(photo[:1]) if known is None else known
+            )
+            pixels[row] = resized(image, self.spec.size).clamp(0, 1)
+            masks[row], masked[row] = adaptive_max_pool2d(mask, self.spec.size), known is not None
+        batch = Batch(pixels, labels, masks, masked) if masked.any() else Batch(pixels, labels)
+        return batch.to(context.device)
+
+    def _image(self, photo: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """If no draw is both new and defective, a near copy is better than a wrong label."""
+        pyramid = Pyramid(photo, mask, self.options)
+        variation, best, least_copied = self.options.variation, (photo, mask), 1.0
+        for _ in range(DRAWS):
+            image, moved, copied = pyramid.draw(variation)
+            if moved.sum() < LEAST_DEFECT_KEPT * mask.sum():
+                variation *= 0.8
+                continue
+            if copied < least_copied:
+                best, least_copied = (image, moved), copied
+            if copied <= MOST_COPIED:
+                break
+            variation *= 1.25
+        return best
+
+    def _capped(self, photo: Batch) -> Batch:
+        height, width = photo.pixels.shape[2:]
+        zoom = max(self.options.resolution, *self.spec.size) / max(height, width)
+        if zoom >= 1:
+            return photo
+        size = (max(1, round(height * zoom)), max(1, round(width * zoom)))
+        masks = None if photo.masks is None else adaptive_max_pool2d(photo.masks, size)
+        return Batch(resized(photo.pixels[0], size)[None], photo.labels, masks, photo.masked)
