@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from defaug.data.options import Data, Split
 from defaug.errors import DefaugError, InputError, TrainingError, suggest
-from defaug.hooks import hookimpl
+from defaug.hooks import Adviser, hookimpl
 from defaug.interfaces.augmenter import Augmenter, Transform
 from defaug.interfaces.classifier import Classifier
 from defaug.interfaces.component import Component, Setup
@@ -50,6 +50,7 @@ _LAZY = {
 }
 
 __all__ = [
+    "Adviser",
     "Augmenter",
     "Claim",
     "Classifier",

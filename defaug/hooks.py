@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    from defaug.data.images import Images
     from defaug.interfaces.component import Component
     from defaug.recipe.model import Recipe
     from defaug.study.design import Study
+
+Adviser = Callable[["Recipe", "Images"], "Recipe"]
 
 hookspec = pluggy.HookspecMarker("defaug")
 hookimpl = pluggy.HookimplMarker("defaug")
@@ -26,6 +29,12 @@ def defaug_components() -> Iterable[type[Component]]:
 @hookspec
 def defaug_recipes() -> Mapping[str, Callable[[], Recipe]]:
     """Functions that return a recipe, by name. A docstring's first line is the summary."""
+    raise NotImplementedError
+
+
+@hookspec
+def defaug_advisers() -> Mapping[str, Adviser]:
+    """Functions that fit a recipe to its real training photos, for a recipe's `adviser`."""
     raise NotImplementedError
 
 

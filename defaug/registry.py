@@ -24,6 +24,7 @@ KINDS = ("generator", "augmenter", "classifier", "metric")
 _HOOKS = {
     "plugin": "defaug_components",
     "recipe": "defaug_recipes",
+    "adviser": "defaug_advisers",
     "study": "defaug_studies",
     "sample": "defaug_samples",
 }
@@ -82,6 +83,9 @@ class Registry:
 
     def recipe(self, name: str) -> Recipe:
         return cast("Recipe", self.find("recipe", name).value())
+
+    def adviser(self, name: str) -> hooks.Adviser:
+        return cast(hooks.Adviser, self.find("adviser", name).value)
 
     def study(self, name: str) -> Study:
         return cast("Study", self.find("study", name).value())

@@ -54,12 +54,19 @@ class ClassifierModel(Model):
         return logits
 
     @torch.no_grad()
-    def logits(self, images: Images) -> Tensor:
-        """The logits of every row, on the CPU, from the model in evaluation mode."""
+    def features(self, images: Images) -> Tensor:
+        """What `body` makes of one or more rows, in evaluation mode."""
         self.eval()
         device = next(self.parameters()).device
-        chunks = [self(batch.pixels.to(device)).float().cpu() for batch in images.batches()]
-        return torch.cat(chunks) if chunks else torch.empty(0, len(images.classes))
+        return torch.cat([self.body(batch.pixels.to(device)) for batch in images.batches()])
+
+    @torch.no_grad()
+    def logits(self, images: Images) -> Tensor:
+        """The logits of every row, on the CPU."""
+        if not len(images):
+            return torch.empty(0, len(images.classes))
+        logits: Tensor = self.head(self.features(images))
+        return logits.float().cpu()
 
 
 @dataclass(frozen=True)
@@ -71,3 +78,5 @@ class Lesson:
     """Real photos of other parts. It may be empty."""
     transform: Transform
     """The recipe's `online` augmenters, to be applied to each training batch."""
+    is_transformed: bool = False
+    """Whether `transform` does anything."""

@@ -89,6 +89,9 @@ class Recipe(Options):
     metrics: list[Annotated[SerializeAsAny[Metric], _PLUGIN]] = Field(
         default=[], description="With a classifier, `classification` is always measured."
     )
+    adviser: str | None = Field(
+        None, description="Adapts the recipe to its training photos before it runs, as `auto` does."
+    )
     reject: LocalPath | None = Field(
         None, description="A text file of synthetic images to strike out, one name a line."
     )

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from defaug.data.images import Images
+from defaug.data.images import Images, Row
 from defaug.interfaces.models import ClassifierModel
 
 MOST_OF_A_KIND = 150
@@ -20,22 +19,20 @@ class Dot:
     kind: str
 
 
-@torch.no_grad()
 def feature_map(model: ClassifierModel, kinds: dict[str, Images]) -> list[Dot]:
     from sklearn.manifold import TSNE  # slow to import, and only needed here
 
-    device = next(model.parameters()).device
-    features, owners = [], []
+    rows: list[Row] = []
+    owners = []
     for kind, images in kinds.items():
         share = max(1, MOST_OF_A_KIND // len(images.classes))
         for label in range(len(images.classes)):
-            mine = images.of_class(label)
-            some = mine.take(range(0, len(mine), max(1, -(-len(mine) // share))))
-            features += [model.body(b.pixels.to(device)).flatten(1).cpu() for b in some.batches()]
+            mine = images.of_class(label).rows
+            rows += (some := mine[:: max(1, -(-len(mine) // share))])
             owners += [(label, kind)] * len(some)
     if len(owners) < FEWEST:
         return []
-    table = torch.cat(features).float().numpy()
+    table = model.features(images.with_rows(rows)).flatten(1).float().cpu().numpy()
     if not np.isfinite(table).all() or table.shape[1] < 2 or not np.ptp(table, axis=0).any():
         return []
     perplexity = min(30, len(owners) / 4)

@@ -25,7 +25,8 @@ def classifier_job(plan: Plan, classifier: Classifier, images: Images) -> Job[Cl
     def in_turn(batch: Batch) -> Batch:
         return reduce(lambda result, transform: transform(result), transforms, batch)
 
-    lesson = Lesson(images, plan.sides.val, keeping_defects(in_turn) if transforms else in_turn)
+    online = keeping_defects(in_turn) if transforms else in_turn
+    lesson = Lesson(images, plan.sides.val, online, bool(transforms))
     return Job(
         plan.key_of(
             classifier, images.key, images.part_numbers, plan.sides.val.key, *plan.recipe.online

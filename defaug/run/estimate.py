@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
-from typing import Any
+from typing import Any, TypeVar
 
 from defaug.data.images import Images, Row
 from defaug.interfaces.augmenter import Augmenter
@@ -17,6 +17,7 @@ from defaug.run.plan import Plan
 from defaug.runtime.cache import is_cached
 from defaug.runtime.context import Context, State
 
+T = TypeVar("T")
 WARM_UP = 1
 TIMED_STEPS = 4
 LONGEST_TIMING = 5.0
@@ -63,10 +64,16 @@ class _Rehearsal(Context):
     seconds = 0.0
 
     def steps(self, total: int, state: State) -> Iterator[int]:
-        yield from range(min(WARM_UP, total))
+        return self.track(
+            [min(step, total - 1) for step in range(WARM_UP + TIMED_STEPS)], "", total
+        )
+
+    def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
+        remaining = iter(items)
+        yield from islice(remaining, WARM_UP)
         start = time.perf_counter()
-        for done in range(1, TIMED_STEPS + 1):
-            yield min(done, total - 1)
+        for done, item in enumerate(islice(remaining, TIMED_STEPS), 1):
+            yield item
             self.runtime.synchronise()
             self.seconds = total * (spent := time.perf_counter() - start) / done
             if spent > LONGEST_TIMING:

@@ -81,7 +81,7 @@ def _refuse_foreign(folder: Path, inputs: Iterable[Path]) -> None:
 
 
 def _files_in(folder: Path) -> set[str]:
-    files = set()
+    files: set[str] = set()
     for place, _, names in os.walk(folder):
         prefix = Path(place).relative_to(folder).as_posix()
         files.update(f"{prefix}/{name}".removeprefix("./") for name in names)

@@ -71,6 +71,14 @@ def prepare(recipe: Recipe) -> Plan:
     struck = _read_struck(recipe.reject) if recipe.reject else frozenset()
     sides = divide(load(recipe.data), recipe.split, recipe.seed)
     train = sides.train
+    if recipe.adviser:
+        real = train.where(lambda row: row.origin == "real")
+        advised = registry().adviser(recipe.adviser)(recipe, real)
+        # The split stays, or the advice would rest on photos that are now held out.
+        data = recipe.data.replace(size=advised.data.size)
+        return prepare(
+            advised.replace(adviser=None, data=data, split=recipe.split, seed=recipe.seed)
+        )
     good = None if train.good is None else train.classes[train.good]
     recipe = recipe.replace(data=recipe.data.replace(size=train.spec.size, good=good))
     if recipe.classifier:

@@ -58,7 +58,8 @@ def run_study(
 
 def _aligned(recipe: Recipe, reference: Recipe) -> Recipe:
     """A recipe keeps its own working size, if it has one. The photos and the split are shared."""
-    data = reference.data.replace(size=recipe.data.size or reference.data.size)
+    size = recipe.data.size or (None if recipe.adviser else reference.data.size)
+    data = reference.data.replace(size=size)
     return recipe.replace(data=data, split=reference.split, seed=reference.seed)
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from defaug import Component, Recipe, Study, hookimpl
+from defaug import Adviser, Component, Recipe, Study, hookimpl
 from defaug_plugins.augmenters import Classical, Oversample
-from defaug_plugins.classifiers import VGG11, VGG16, LeNet, LightVGG, Timm
-from defaug_plugins.generators import DCGAN, GAN, WGANGP, ResBHAMDCGAN
+from defaug_plugins.classifiers import VGG11, VGG16, LeNet, LightVGG, Locator, Probe, Timm
+from defaug_plugins.generators import DCGAN, GAN, WGANGP, PatchSynthesis, ResBHAMDCGAN, Transplant
 from defaug_plugins.metrics import (
     FID,
     KID,
@@ -16,6 +16,7 @@ from defaug_plugins.metrics import (
     InceptionScore,
     PrecisionRecall,
 )
+from defaug_plugins.recipes.auto import advise, auto
 from defaug_plugins.recipes.gear_paper import gear_recipe, gear_study
 from defaug_plugins.recipes.rawhide_paper import rawhide_recipe, rawhide_study
 from defaug_plugins.recipes.starters import baseline, quickstart
@@ -35,10 +36,14 @@ __all__ = [
     "InceptionScore",
     "LeNet",
     "LightVGG",
+    "Locator",
     "Oversample",
+    "PatchSynthesis",
     "PrecisionRecall",
+    "Probe",
     "ResBHAMDCGAN",
     "Timm",
+    "Transplant",
     "gear_study",
     "rawhide_study",
 ]
@@ -47,9 +52,9 @@ __all__ = [
 @hookimpl
 def defaug_components() -> list[type[Component]]:
     return [
-        *(DCGAN, WGANGP, ResBHAMDCGAN),
+        *(DCGAN, WGANGP, ResBHAMDCGAN, Transplant, PatchSynthesis),
         *(Oversample, Classical),
-        *(LeNet, LightVGG, VGG11, VGG16, Timm),
+        *(LeNet, LightVGG, VGG11, VGG16, Timm, Probe, Locator),
         *(Classification, InceptionScore, FID, KID, PrecisionRecall, SSIM, Copying),
     ]
 
@@ -58,10 +63,16 @@ def defaug_components() -> list[type[Component]]:
 def defaug_recipes() -> dict[str, Callable[[], Recipe]]:
     return {
         "quickstart": quickstart,
+        "auto": auto,
         "baseline": baseline,
         "gear-paper": gear_recipe,
         "rawhide-paper": rawhide_recipe,
     }
+
+
+@hookimpl
+def defaug_advisers() -> dict[str, Adviser]:
+    return {"auto": advise}
 
 
 @hookimpl

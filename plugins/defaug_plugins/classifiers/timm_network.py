@@ -30,7 +30,7 @@ class Resize(nn.Module):
 def timm_network(name: str, spec: ImageSpec, classes: int, weights: Path | bool) -> ClassifierModel:
     """Grey images are repeated into three channels, so trained filters apply unchanged."""
     backbone = create_backbone(name, weights)
-    size = _adapt_size(backbone, spec.size)
+    size = adapt_size(backbone, spec.size)
     body = nn.Sequential(
         nn.Identity() if size == spec.size else Resize(spec.size, size),
         Standardise(backbone.pretrained_cfg["mean"], backbone.pretrained_cfg["std"]),
@@ -40,7 +40,7 @@ def timm_network(name: str, spec: ImageSpec, classes: int, weights: Path | bool)
     return ClassifierModel(body, quiet_head(features, classes))
 
 
-def _adapt_size(backbone: Any, size: tuple[int, int]) -> tuple[int, int]:
+def adapt_size(backbone: Any, size: tuple[int, int]) -> tuple[int, int]:
     """Bring the backbone as near to `size` as it can go, and return the size that it takes."""
     embedding = getattr(backbone, "patch_embed", None)
     if isinstance(backbone, VisionTransformer | Eva) and isinstance(embedding, PatchEmbed):

@@ -2,7 +2,7 @@
 
 from defaug import Data, Recipe, Split
 from defaug_plugins.augmenters import Classical, Oversample
-from defaug_plugins.classifiers import LeNet, Timm
+from defaug_plugins.classifiers import LeNet, Probe
 from defaug_plugins.generators import DCGAN
 from defaug_plugins.metrics import FID, SSIM, Classification, InceptionScore
 
@@ -28,5 +28,5 @@ def quickstart() -> Recipe:
 
 
 def baseline() -> Recipe:
-    """No generation: a pretrained ResNet-18, balanced batches, flips, shifts and brightness."""
-    return Recipe(data=Data(size=192), online=[Classical()], classifier=Timm(steps=400))
+    """No generation: frozen DINOv2 features, balanced classes, flips, shifts and brightness."""
+    return Recipe(data=Data(size=224), online=[Classical()], classifier=Probe(symmetry="none"))

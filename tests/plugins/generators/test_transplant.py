@@ -6,8 +6,8 @@ import torch
 from pydantic import ValidationError
 
 from defaug import Batch, Context, InputError, Recipe, Runtime, Setup, load_images
+from defaug_plugins.generators.album import Album, spread_over_parts
 from defaug_plugins.generators.transplant import Transplant
-from defaug_plugins.generators.transplant.album import Album, spread_over_parts
 from support import images_from, save, texture
 
 CONTEXT = Context(Runtime.choose("cpu"))

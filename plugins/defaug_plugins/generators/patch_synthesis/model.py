@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d
 
 from defaug import Batch, Context, GeneratorModel, Images, ImageSpec
+from defaug_plugins.generators.album import Album, spread_over_parts
 from defaug_plugins.generators.patch_synthesis.options import PatchSynthesis
 from defaug_plugins.generators.patch_synthesis.pyramid import Pyramid, resized
-from defaug_plugins.generators.transplant.album import Album, spread_over_parts
 
 DRAWS = 8
 LEAST_DEFECT_KEPT = 0.5

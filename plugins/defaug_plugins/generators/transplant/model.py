@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from defaug import Batch, Context, GeneratorModel, Images
-from defaug_plugins.generators.transplant.album import Album, spread_over_parts
+from defaug_plugins.generators.album import Album, spread_over_parts
 from defaug_plugins.generators.transplant.blend import harmless, opacity, relit
 from defaug_plugins.generators.transplant.fields import Array, exposure
 from defaug_plugins.generators.transplant.options import Transplant

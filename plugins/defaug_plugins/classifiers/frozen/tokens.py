@@ -1,0 +1,42 @@
+"""A frozen vision transformer's view of an image."""
+
+from pathlib import Path
+
+import torch
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+
+from defaug import ImageSpec, InputError
+from defaug_plugins.classifiers.timm_network import Resize, adapt_size
+from defaug_plugins.classifiers.timm_weights import create_backbone
+
+
+class Tokens(nn.Module):
+    """Standardised (N, 3, H, W) images to patch tokens (N, P, 3 × D) and a class token (N, D).
+
+    The patch tokens come from a half, three quarters and all of the depth. The last layer alone
+    has lost much of the texture that tells surface defects apart.
+    """
+
+    def __init__(self, name: str, spec: ImageSpec, weights: Path | bool) -> None:
+        super().__init__()
+        self.network = create_backbone(name, weights).requires_grad_(False)
+        if not isinstance(self.network, VisionTransformer) or not self.network.has_class_token:
+            raise InputError(f"model: '{name}' is not a vision transformer with a class token.")
+        size = adapt_size(self.network, spec.size)
+        self.resize = nn.Identity() if size == spec.size else Resize(spec.size, size)
+        self.grid: tuple[int, int] = self.network.patch_embed.grid_size
+        self.width: int = self.network.embed_dim
+        depth = len(self.network.blocks)
+        self.layers = sorted({max(0, depth * quarters // 4 - 1) for quarters in (2, 3, 4)})
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        levels = self.network.forward_intermediates(
+            self.resize(images),
+            self.layers,
+            return_prefix_tokens=True,
+            norm=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        return torch.cat([patches for patches, _ in levels], dim=2), levels[-1][1][:, 0]

@@ -1,0 +1,48 @@
+"""Which flipped and turned views of the training images to look at."""
+
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from defaug import Batch, Images
+
+TURNS = {"none": 1, "flips": 4, "turns": 8}
+"""How many of a square's eight symmetries each setting allows."""
+ENOUGH_FOR_A_CLASS = 200
+
+
+@dataclass(frozen=True)
+class View:
+    row: int
+    turn: int = 0
+    is_extra: bool = False
+    """Whether the row already has its plain view."""
+
+
+def plan_views(images: Images, budget: int, turns: int, most_views: int) -> list[View]:
+    """Every image once, as far as the budget goes. Small classes then get further views."""
+    members = [
+        (images.labels == label).nonzero()[:, 0].tolist() for label in range(len(images.classes))
+    ]
+    wanted = [max(len(rows), min(most_views * len(rows), ENOUGH_FOR_A_CLASS)) for rows in members]
+    views = []
+    for place, label in enumerate(sorted(range(len(members)), key=wanted.__getitem__)):
+        count = min(wanted[label], max(1, budget // (len(members) - place)))
+        budget -= count
+        rows = members[label]  # real photos come first
+        for number in range(count):
+            lap, row = number // len(rows), rows[number % len(rows)]
+            # Photos start at different turns, so that a few laps cover them all.
+            start = int(images.rows[row].id[:4], 16)
+            turn = 1 + (start + lap) % (turns - 1) if lap and turns > 1 else 0
+            views.append(View(row, turn, is_extra=lap > 0))
+    return views
+
+
+def turned(batch: Batch, turn: int) -> Batch:
+    def apply(images: Tensor) -> Tensor:
+        images = images.flip([axis for bit, axis in ((1, 3), (2, 2)) if turn & bit])
+        return images.transpose(2, 3) if turn & 4 else images
+
+    masks = None if batch.masks is None else apply(batch.masks)
+    return replace(batch, pixels=apply(batch.pixels), masks=masks)

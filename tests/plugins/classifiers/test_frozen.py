@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from pydantic import ValidationError
+from safetensors.torch import save_file
+
+from defaug import InputError, Recipe
+from defaug.run.plan import prepare
+from defaug_plugins import Locator, Probe
+from defaug_plugins.classifiers.frozen.views import plan_views
+from support import class_folders, images_from, save, texture
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """Options for small networks with random weights, which still tell plain things apart."""
+    folder = tmp_path_factory.mktemp("weights")
+    torch.manual_seed(0)
+    for name in ("test_vit", "test_resnet"):
+        save_file(timm.create_model(name).state_dict(), folder / name)
+    probe = {"model": "test_vit", "weights": folder / "test_vit"}
+    return probe, probe | {"detail_model": "test_resnet", "detail_weights": folder / "test_resnet"}
+
+
+def spotted(root, count=10, spot=8):
+    for i in range(3 * count):
+        name, value = [("bright", 255), ("dark", 0), ("fine", None)][i % 3]
+        pixels, mask = texture(i, (64, 64)), np.zeros((64, 64), np.uint8)
+        if value is not None:
+            top, left = np.random.default_rng(i).integers(0, 64 - spot + 1, 2)
+            mask[top : top + spot, left : left + spot] = 255
+            pixels[mask > 0] = value
+            save(root / name / f"{i}_mask.png", mask)
+        save(root / name / f"{i}.png", pixels)
+    return root
+
+
+def run(classifier, photos, **more):
+    data = {"size": 64, "find_parts": False}
+    return Recipe(data=data, split={"val": 0, "test": 0.3}, classifier=classifier, **more).run(
+        photos
+    )
+
+
+def check_deployed(result, tmp_path):
+    predictions = list(result.predict(result.folder / "dataset"))
+    assert np.mean([p.label == p.image.parent.name for p in predictions]) > 0.9
+    assert result.export(tmp_path / "model.onnx") < 1e-3
+
+
+def test_the_probe_learns_predicts_and_exports(tiny, tmp_path):
+    result = run(Probe(**tiny[0]), class_folders(tmp_path / "p", 12), online=["classical"])
+    assert result.scores["classification"].values["accuracy"] == 1
+    check_deployed(result, tmp_path)
+
+
+def test_the_locator_finds_small_defects_without_masks_at_prediction(tiny, tmp_path):
+    result = run(Locator(steps=200, **tiny[1]), spotted(tmp_path / "p", 14))
+    assert result.scores["classification"].values["accuracy"] > 0.8
+    check_deployed(result, tmp_path)
+
+
+def test_a_symmetry_that_confuses_the_classes_is_dropped(tiny, tmp_path):
+    stripes = 50 * np.sign(np.sin(np.arange(64) * np.pi / 4 + 0.1))
+    for i in range(24):
+        lines = stripes[:, None] if i % 2 else stripes
+        save(
+            tmp_path / f"p/{i % 2}/{i}.png",
+            (texture(i, (64, 64)) + lines).clip(0, 255).astype(np.uint8),
+        )
+
+    def accuracy(symmetry):
+        result = run(Probe(symmetry=symmetry, **tiny[0]), tmp_path / "p")
+        return result.scores["classification"].values["accuracy"]
+
+    assert accuracy("auto") == 1
+    assert accuracy("turns") < 1
+
+
+def test_views_keep_to_the_budget_and_favour_small_classes():
+    images = images_from(torch.rand(302, 1, 8, 8), [0] * 300 + [1] * 2)
+    views = plan_views(images, 100, 8, 8)
+    rare = [view for view in views if view.row >= 300]
+    assert len(views) == 100
+    assert sorted(view.turn for view in rare) == sorted([*range(8)] * 2)
+
+
+def test_an_option_that_would_be_ignored_is_refused():
+    with pytest.raises(ValidationError, match="`epochs` does not apply"):
+        Probe(epochs=3)
+
+
+def test_the_locator_names_a_class_without_masks(tiny, photos):
+    with pytest.raises(InputError, match="masks or boxes for 'light'"):
+        run(Locator(**tiny[1]), photos)
+
+
+@pytest.mark.parametrize(("spot", "name", "side"), [(4, "locator", 336), (40, "probe", 224)])
+def test_auto_chooses_by_the_defects_size_and_leaves_an_ordinary_recipe(
+    tmp_path, monkeypatch, spot, name, side
+):
+    monkeypatch.setattr("defaug.run.plan.check_plugins", lambda *_: None)  # it would download
+    auto = Recipe.load("auto").set({"data.path": spotted(tmp_path / "p", 4, spot), "split.test": 0})
+    chosen = prepare(auto).recipe
+    assert (chosen.classifier.name, chosen.data.size, chosen.adviser) == (name, (side, side), None)
+    assert prepare(Recipe.from_yaml(chosen.to_yaml())).recipe == chosen
