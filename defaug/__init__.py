@@ -74,6 +74,7 @@ __all__ = [
     "Transform",
     "hookimpl",
     "suggest",
+    *_LAZY,
 ]
 
 if not TYPE_CHECKING:

@@ -34,7 +34,7 @@ def _within(budget: int, total: int, cards: Iterable[Card]) -> Gallery:
     kept = []
     for card in cards:
         # Escaping can make a character six times as long.
-        budget -= len(card.picture) + 6 * len(card.caption) + MARKUP_BYTES
+        budget -= len(card.picture) + 6 * len(card.heading + card.caption) + MARKUP_BYTES
         if budget < 0:
             break
         kept.append(card)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from defaug.data.images import Images, Row
 from defaug.interfaces.augmenter import Augmenter
@@ -16,6 +16,7 @@ from defaug.run.fits import Job
 from defaug.run.plan import Plan
 from defaug.runtime.cache import is_cached
 from defaug.runtime.context import Context, State
+from defaug.runtime.progress import track
 
 T = TypeVar("T")
 WARM_UP = 1
@@ -23,11 +24,18 @@ TIMED_STEPS = 4
 LONGEST_TIMING = 5.0
 
 
+class Foreseen(NamedTuple):
+    kind: str
+    """The same for fits whose steps take equally long."""
+    rows: int
+    job: Job[Any]
+
+
 @dataclass
 class StandIn(Expander):
     """Expands with real photos in the place of every new image, and collects the fits."""
 
-    jobs: list[tuple[str, Job[Any]]] = field(default_factory=list)
+    jobs: list[Foreseen] = field(default_factory=list)
 
     def augment(self, name: str, augmenter: Augmenter, images: Images) -> list[Row]:
         with self.plan.runtime.seeded(0):
@@ -37,7 +45,9 @@ class StandIn(Expander):
         return [replace(row, origin="repeat", parent=row) for row in rows]
 
     def generate(self, name: str, generator: Generator, share: Share) -> list[Row]:
-        self.jobs.append((self.plan.key_of(generator, len(share.images)), share.job))
+        self.jobs.append(
+            Foreseen(self.plan.key_of(generator, share.images.spec), len(share.images), share.job)
+        )
         return [
             replace(row, origin="generated", parent=None)
             for label, count in share.counts.items()
@@ -45,14 +55,16 @@ class StandIn(Expander):
         ]
 
 
-def foreseen(plan: Plan) -> tuple[Images, list[tuple[str, Job[Any]]]]:
-    """A set like the expanded one, and the fits, each with a key for those that take as long."""
+def foreseen(plan: Plan) -> tuple[Images, list[Foreseen]]:
+    """A set like the expanded one, and the fits."""
     expander = StandIn(replace(plan, struck=frozenset()))
     images = expander.expand()
     if classifier := plan.recipe.classifier:
         job = classifier_job(plan, classifier, images)
         made_by = plan.key_of(job.key, *plan.recipe.expand)
-        expander.jobs.append((plan.key_of(classifier, len(images)), replace(job, key=made_by)))
+        expander.jobs.append(
+            Foreseen(plan.key_of(classifier, images.spec), len(images), replace(job, key=made_by))
+        )
     return images, expander.jobs
 
 
@@ -61,39 +73,45 @@ class _EnoughError(Exception):
 
 
 class _Rehearsal(Context):
-    seconds = 0.0
+    """Times the start of a fit's first loop, unless a like fit has given the pace already."""
+
+    pace: float | None = None
+    total = 0
 
     def steps(self, total: int, state: State) -> Iterator[int]:
-        return self.track(
-            [min(step, total - 1) for step in range(WARM_UP + TIMED_STEPS)], "", total
-        )
+        numbers = [min(step, total - 1) for step in range(WARM_UP + TIMED_STEPS)]
+        return self.track(numbers, self.label, total)
 
     def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
-        remaining = iter(items)
-        yield from islice(remaining, WARM_UP)
-        start = time.perf_counter()
-        for done, item in enumerate(islice(remaining, TIMED_STEPS), 1):
-            yield item
-            self.runtime.synchronise()
-            self.seconds = total * (spent := time.perf_counter() - start) / done
-            if spent > LONGEST_TIMING:
-                break
+        self.total = total
+        if self.pace is None:
+            remaining = iter(items)
+            yield from islice(remaining, WARM_UP)
+            start = time.perf_counter()
+            for done, item in enumerate(islice(remaining, TIMED_STEPS), 1):
+                yield item
+                self.runtime.synchronise()
+                self.pace = (spent := time.perf_counter() - start) / done
+                if spent > LONGEST_TIMING:
+                    break
         raise _EnoughError
 
 
 def training_seconds(plans: Iterable[Plan]) -> float:
     """Roughly how long these plans' fits will take. Generators in the cache count as done."""
-    fits = {job.key: (kind, job) for plan in plans for kind, job in foreseen(plan)[1]}
-    seconds: dict[str, float] = {}
-    total = 0.0
-    for kind, job in fits.values():
-        if not is_cached("fits", job.key):
-            if kind not in seconds:
-                with suppress(_EnoughError):
-                    job.fit(rehearsal := _Rehearsal(job.runtime, job.seed))
-                seconds[kind] = rehearsal.seconds
-            total += seconds[kind]
-    return total
+    fits = {fit.job.key: fit for plan in plans for fit in foreseen(plan)[1]}
+    pending = [fit for key, fit in fits.items() if not is_cached("fits", key)]
+    paces: dict[str, float | None] = {}
+    seconds: dict[tuple[str, int], float] = {}
+    for kind, rows, job in track(pending, "Timing a few steps", len(pending)):
+        if (kind, rows) not in seconds:
+            rehearsal = _Rehearsal(job.runtime, job.seed)
+            rehearsal.pace = paces.get(kind)
+            with suppress(_EnoughError):
+                job.fit(rehearsal)
+            paces[kind] = rehearsal.pace
+            seconds[kind, rows] = rehearsal.total * (rehearsal.pace or 0)
+    return sum(seconds[kind, rows] for kind, rows, _ in pending)
 
 
 def announce(seconds: float) -> str:

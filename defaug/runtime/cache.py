@@ -5,6 +5,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,6 +14,7 @@ from platformdirs import user_cache_path
 from defaug.hashing import digest
 
 FORMAT = 1
+LARGE = 16 << 20
 CHECKSUMS = "checksums.json"
 
 
@@ -56,9 +58,19 @@ def _checksums(folder: Path) -> str:
     sums = {}
     for path in sorted(folder.rglob("*")):
         if path.is_file() and path.name != CHECKSUMS:
-            checksum = 0
-            with path.open("rb") as file:
-                while chunk := file.read(1 << 20):
-                    checksum = zlib.crc32(chunk, checksum)
-            sums[path.relative_to(folder).as_posix()] = checksum
+            status = path.stat()
+            # A study opens the same large blocks once for each of its runs.
+            read = _remembered_checksum if status.st_size > LARGE else _checksum
+            sums[path.relative_to(folder).as_posix()] = read(path, status.st_mtime_ns)
     return json.dumps(sums)
+
+
+def _checksum(path: Path, modified: int) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
+
+
+_remembered_checksum = cache(_checksum)

@@ -14,7 +14,7 @@ def quickstart() -> Recipe:
         split=Split(val=0.1, test=0.3),
         expand=[
             Oversample(to=50),
-            DCGAN(steps=1500, width=128, samples=40),
+            DCGAN(steps=1500, width=128, anchor=30, closeness=0.75, samples=40),
             Classical(copies=4, shift=3),
         ],
         classifier=LeNet(),

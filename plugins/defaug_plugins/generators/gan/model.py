@@ -104,4 +104,5 @@ def _follow(average: nn.Module, learner: nn.Module, step: int) -> None:
     """Average over roughly the last twentieth of the steps so far, so that a short fit works."""
     share = min(1.0, 20 / (step + 1))
     torch._foreach_lerp_(list(average.parameters()), list(learner.parameters()), share)
-    torch._foreach_copy_(list(average.buffers()), list(learner.buffers()))
+    if buffers := list(average.buffers()):
+        torch._foreach_copy_(buffers, list(learner.buffers()))
