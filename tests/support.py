@@ -1,38 +1,16 @@
 """Small data sets for tests."""
 
 import csv
-import tempfile
-from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from click.testing import CliRunner
 
-from defaug import Images, ImageSpec, Recipe
+from defaug import Recipe
 from defaug.cli import main
-from defaug.data.blocks import Block, BlockWriter, content_id
-from defaug.data.images import Row
-from defaug.data.pixels import to_stored
+from defaug.testing import images_from
 
-_scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-
-
-def images_from(pixels, labels, *, classes=None, masks=None, groups=None, origin="real"):
-    """An `Images` of (N, C, H, W) floats, stored with 8 bits. Each row is its own part."""
-    labels = [int(label) for label in labels]
-    spec = ImageSpec(*pixels.shape[2:], channels=pixels.shape[1])
-    folder = Path(tempfile.mkdtemp(dir=_scratch.name))
-    writer, blocks, rows = BlockWriter(folder), {}, []
-    for i, stored in enumerate(to_stored(pixels, spec)):
-        mask = None if masks is None else masks[i, 0].to(torch.uint8).numpy()
-        name, index = writer.add(stored, mask)
-        block, identity = blocks.setdefault(name, Block(folder, name)), content_id(stored)
-        mask_id = None if mask is None else content_id(mask)
-        group = groups[i] if groups else identity
-        sources = frozenset([identity])
-        rows.append(Row(identity, labels[i], origin, "", sources, block, index, mask_id, group))
-    return Images(spec, tuple(classes or map(str, range(max(labels) + 1))), tuple(rows))
+__all__ = ["images_from"]
 
 
 def texture(seed, size=(48, 48), level=128):

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from defaug.cli.cache import cache
 from defaug.cli.data import data
 from defaug.cli.plugins import plugins
 from defaug.cli.recipe import recipe
@@ -22,7 +23,7 @@ class _Main(click.Group):
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 
-@click.group(cls=_Main, commands=[recipe, data, plugins, generate, score, predict, export])
+@click.group(cls=_Main, commands=[recipe, data, plugins, generate, score, predict, export, cache])
 @click.version_option(package_name="defaug")
 def main() -> None:
     """Expand a few defect photos, train a classifier, and learn whether the new images helped.

@@ -1,10 +1,14 @@
 """`defaug plugins ...`"""
 
 import json
+from pathlib import Path
 
 import click
 
-from defaug.registry import registry
+from defaug.cli.shared import settings_option
+from defaug.options import validated
+from defaug.recipe.overrides import parse_settings
+from defaug.registry import KINDS, registry
 
 
 @click.group()
@@ -43,3 +47,28 @@ def show(name: str) -> None:
         [(f"{key}: {default}", text) for key, default, text in option_rows(entry.value)]
     )
     click.echo(formatter.getvalue(), nl=False)
+
+
+@plugins.command()
+@click.argument("name")
+@click.option("--kind", type=click.Choice(KINDS), default="generator", show_default=True)
+def new(name: str, kind: str) -> None:
+    """Write an installable package, in a folder NAME, with a working plugin and its test."""
+    from defaug.scaffold import write_package
+
+    folder = write_package(name, kind, Path())
+    click.echo(f"Wrote {folder}. Next:\n  pip install -e ./{folder}\n  defaug plugins check {name}")
+
+
+@plugins.command()
+@click.argument("name")
+@settings_option
+def check(name: str, settings: tuple[str, ...]) -> None:
+    """Check shapes, ranges, grey and colour, seeding, saving and loading, with a few steps."""
+    chosen = registry().component(name)
+    brief = {"steps": 3} if "steps" in chosen.model_fields else {}
+    plugin = validated(chosen, brief | parse_settings(settings), name)
+    from defaug.testing import check_plugin
+
+    check_plugin(plugin)
+    click.echo(f"{name} conforms.")

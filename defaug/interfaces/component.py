@@ -32,7 +32,7 @@ class Component(Options):
     name: ClassVar[str]
     """What recipes call it."""
     revision: ClassVar[int] = 1
-    """Raise this when the same options start to give another result, to retire cached ones."""
+    """Raise this to retire cached results when something outside the plugin's package changes."""
 
     def check(self, setup: Setup) -> None:
         """Raise `InputError` if this plugin could not finish. Fetch any weights here."""

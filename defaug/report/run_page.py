@@ -43,7 +43,9 @@ def evidence_sections(outcome: Outcome, record: RunRecord) -> dict[str, Any]:
     if record.classifier:
         fit = record.classifier.fit
         for what in ("loss", "accuracy"):
-            curves = {name: curve for name, curve in sorted(fit.curves.items()) if name.endswith(what)}
+            curves = {
+                name: curve for name, curve in sorted(fit.curves.items()) if name.endswith(what)
+            }
             charts.append(line_chart(f"{fit.label}: {what}", curves))
     if outcome.classifier and outcome.probabilities is not None:
         threshold = record.threshold

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from defaug.documents import read_json
+from defaug.errors import TrainingError
 from defaug.interfaces.models import Model
 from defaug.run.record import FitRecord
 from defaug.runtime.cache import cached
 from defaug.runtime.context import CHECKPOINT, Context
-from defaug.runtime.device import Runtime
+from defaug.runtime.device import Runtime, is_out_of_memory
 
 M = TypeVar("M", bound=Model)
 MODEL = "model"
@@ -43,9 +44,17 @@ class Job(Generic[M]):
     train: Callable[[M, Context], None]
 
     def fit(self, context: Context) -> M:
-        with self.runtime.seeded(self.seed):
-            model = self.build().to(self.runtime.device)
-            self.train(model, context)
+        try:
+            with self.runtime.seeded(self.seed):
+                model = self.build().to(self.runtime.device)
+                self.train(model, context)
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise TrainingError(
+                f"{self.label}: ran out of memory on {self.runtime.device}. Lower its batch_size, "
+                "or data.size."
+            ) from error
         return model.eval()
 
     def fit_in(self, folder: Path) -> M:

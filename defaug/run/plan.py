@@ -1,6 +1,8 @@
 """Everything that is settled and checked before any training."""
 
+import inspect
 import re
+import sys
 import uuid
 from collections import Counter
 from collections.abc import Iterable
@@ -15,7 +17,7 @@ from defaug.data.load import load
 from defaug.data.sides import Sides, divide
 from defaug.documents import read_text
 from defaug.errors import InputError
-from defaug.hashing import derive_seed, digest
+from defaug.hashing import derive_seed, digest, file_digest
 from defaug.interfaces.component import Component, Setup
 from defaug.recipe.model import Recipe
 from defaug.registry import registry
@@ -57,7 +59,18 @@ class Plan:
 
 
 def _identity(plugin: Component) -> object:
-    return plugin.fingerprint(), registry().release_of(plugin) or _nonce(type(plugin))
+    kind, release = type(plugin), registry().release_of(plugin)
+    return plugin.fingerprint(), (release, _code_of(kind)) if release else _nonce(kind)
+
+
+@cache
+def _code_of(installed_class: type) -> str:
+    """A hash of a plugin's package, whose author edits it without raising its version."""
+    top = sys.modules[installed_class.__module__.partition(".")[0]]
+    sources = [
+        path for folder in getattr(top, "__path__", ()) for path in Path(folder).rglob("*.py")
+    ]
+    return digest(sorted(map(file_digest, sources or [Path(inspect.getfile(top))])))
 
 
 @cache

@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 import shutil
+import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from defaug.hashing import digest
@@ -46,6 +49,7 @@ def cached(kind: str, key: object, build: Callable[[Path], None]) -> Path:
             build(unfinished)
             (unfinished / CHECKSUMS).write_text(_checksums(unfinished), "utf-8")
             unfinished.rename(entry)
+        os.utime(entry)  # pruning goes by last use
     return entry
 
 
@@ -74,3 +78,24 @@ def _checksum(path: Path, modified: int) -> int:
 
 
 _remembered_checksum = cache(_checksum)
+
+
+def entries() -> list[Path]:
+    """Only folders named as `cached` names them, since the cache may share its folder."""
+    named = re.compile(r"[0-9a-f]{24}(\.unfinished)?")
+    return [path for path in cache_root().glob("*/*") if named.fullmatch(path.name)]
+
+
+def size_of(entry: Path) -> int:
+    return sum(path.stat().st_size for path in entry.rglob("*") if path.is_file())
+
+
+def prune(unused_seconds: float) -> int:
+    """Delete the entries that nothing has used for so long or is building. Returns their bytes."""
+    freed = 0
+    for entry in entries():
+        with suppress(Timeout, FileNotFoundError), FileLock(entry.with_suffix(".lock"), timeout=0):
+            if time.time() - entry.stat().st_mtime >= unused_seconds:
+                freed += size_of(entry)
+                shutil.rmtree(entry)
+    return freed

@@ -82,3 +82,9 @@ def resident_budget(device: torch.device) -> int:
     if device.type == "cuda":
         return min(torch.cuda.mem_get_info(device)[0] // 4, 2 << 30)
     return HOST_BUDGET
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an error type of its own. The CPU and MPS allocators say it in words."""
+    said = any(words in str(error) for words in ("out of memory", "DefaultCPUAllocator"))
+    return said or isinstance(error, MemoryError | torch.OutOfMemoryError)

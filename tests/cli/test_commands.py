@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from defaug import Recipe, Result
+from defaug.runtime.cache import cache_root
 from support import defaug_cli, tiny_recipe
 
 
@@ -122,3 +123,19 @@ def test_compare_and_sweep_run_from_the_shell(recipe_file):
     assert json.loads(Path("c/results.json").read_text())["verdicts"] == {"same": "cannot tell"}
     outcome = defaug_cli("recipe", "sweep", recipe_file, "--grid", "expand.1.noise=0,1e-2")
     assert "expand.1.noise=0.01" in outcome.stdout
+
+
+def test_pruning_takes_only_old_entries_and_nothing_of_the_users(recipe_file):
+    defaug_cli("recipe", "run", recipe_file)
+    (mine := cache_root() / "photos" / "holiday").mkdir()
+    assert "fits" in defaug_cli("cache", "--prune").stdout
+    assert "fits" not in defaug_cli("cache", "--prune", 0).stdout
+    assert mine.exists()
+
+
+def test_running_out_of_memory_names_the_option_to_lower(recipe_file):
+    outcome = defaug_cli(
+        "recipe", "run", recipe_file, "--set", f"expand.0.latent={10**15}", "--device", "cpu"
+    )
+    assert outcome.exit_code == 1
+    assert "Lower its batch_size" in outcome.stderr

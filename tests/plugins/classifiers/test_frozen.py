@@ -7,6 +7,7 @@ from safetensors.torch import save_file
 
 from defaug import InputError, Recipe
 from defaug.run.plan import prepare
+from defaug.testing import check_plugin
 from defaug_plugins import Locator, Probe
 from defaug_plugins.classifiers.frozen.views import plan_views
 from support import class_folders, images_from, save, texture
@@ -76,6 +77,11 @@ def test_a_symmetry_that_confuses_the_classes_is_dropped(tiny, tmp_path):
 
     assert accuracy("auto") == 1
     assert accuracy("turns") < 1
+
+
+def test_both_conform(tiny):
+    check_plugin(Probe(steps=3, **tiny[0]))
+    check_plugin(Locator(steps=3, **tiny[1]))
 
 
 def test_views_keep_to_the_budget_and_favour_small_classes():
