@@ -21,7 +21,7 @@ SMALL = {
 @click.argument("photos")
 @click.argument("out", type=Path)
 @click.option("--parts", default=20, help="Training parts for each class.")
-@click.option("--repeats", default=3)
+@click.option("--repeats", default=2)
 def main(photos: str, out: Path, parts: int, repeats: int) -> None:
     study = rawhide_study().set(SMALL | {"split.shots": parts})
     print(study.run(photos, out, repeats=repeats))

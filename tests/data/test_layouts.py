@@ -314,3 +314,9 @@ def test_prefixes_survive_roboflow_names_and_a_stray_file_is_named(tmp_path):
     save(tmp_path / "p/overview.png", texture(9))
     with pytest.raises(InputError, match=r"overview\.png"):
         load_images(tmp_path / "p")
+
+
+def test_a_class_called_mask_is_a_class_and_a_lone_mask_is_no_photo(tmp_path):
+    root = class_folders(tmp_path / "p", 2, ["mask", "pad"])
+    save(root / "pad/gone_mask.png", blot())
+    assert counts(load_images(root)) == {"mask": 2, "pad": 2}

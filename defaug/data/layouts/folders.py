@@ -27,6 +27,9 @@ def class_folder(files: Files, path: Path) -> str | None:
 
 def read_folders(files: Files, layout: str, options: Data) -> Listing:
     pairs, stray = pair_masks(files) if options.masks else photos_in(files)
+    # A class may be called `mask`, and a photo `bottle_label`.
+    pairs |= dict.fromkeys(path for path in stray if not looks_like_mask(path))
+    stray = [path for path in stray if path not in pairs]
     below = {path: _without(files.parts(path), IMAGE_FOLDERS) for path in pairs}
     tops = {parts[0] for parts in below.values() if parts}
     sided = {top for top in tops if top.lower() in SIDE_NAMES}
@@ -62,7 +65,7 @@ def read_folders(files: Files, layout: str, options: Data) -> Listing:
         f"{len(paths)} {what} and were left out, such as {paths[0]}."
         for paths, what in (
             (loose, "images lie outside the class folders"),
-            (stray if options.masks else [], "images are named like masks, have no photo,"),
+            (stray if options.masks else [], "masks have no photo"),
         )
         if paths
     ]

@@ -67,7 +67,7 @@ class ProbeModel(FrozenModel):
         # Only part of the way to unit variance, which a few photos estimate badly.
         spread = spread + 0.5 * spread.mean(1, keepdim=True) + 1e-6
         lengths = (blocks / spread).square().sum(2).sqrt().mean(0).clamp(min=1e-3)
-        return (spread * lengths[:, None] * math.sqrt(len(lengths))).flatten()
+        return torch.flatten(spread * lengths[:, None] * math.sqrt(len(lengths)))
 
     def leaning(self, images: Images) -> Tensor:
         """Towards or away from the common classes."""
