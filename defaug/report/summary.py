@@ -14,6 +14,7 @@ from defaug.run.record import OperatingPoint, Rate, RunRecord
 from defaug.study.record import Arm, Difference, StudyRecord
 
 FEW_PARTS = 30
+ANSWERS = {"helped": "Yes: helped.", "hurt": "No: hurt.", "cannot tell": "Cannot tell."}
 SHARES = {
     "macro_f1",
     "accuracy",
@@ -128,9 +129,7 @@ def study_summary(record: StudyRecord) -> Summary:
         sentences.append("The winner's score is optimistic. Run best.yaml to score it on the test.")
     elif record.differences:
         lead = record.differences[0]
-        headline = (
-            f"{lead.claim} {lead.verdict.capitalize()}.".strip() if lead.claim else _says(lead)
-        )
+        headline = f"{lead.claim} {ANSWERS[lead.verdict]}".strip() if lead.claim else _says(lead)
         sentences.insert(0, f"{lead.recipe} against {lead.against}: {_points(lead)}.")
         if record.repeats < 2:
             sentences.append("A verdict needs at least two repeats.")

@@ -16,32 +16,39 @@ class Features:
     def __init__(self, name: str, weights: Path | None, evidence: Evidence) -> None:
         self.name = name
         self.basis = f"{name} features" + (f" from {weights.name}" if weights else "")
-        sets = (evidence.real, evidence.generated, evidence.held_out)
-        distinct = {row.id: row for images in sets for row in images.rows}
-        self._places = {identity: place for place, identity in enumerate(distinct)}
-        images, context = evidence.real.with_rows(distinct.values()), evidence.context
-
-        network = _network(name, weights, evidence).to(context.device).eval()
-        size = network.batch_size or max(1, (1 << 19) // (images.spec.height * images.spec.width))
-        total = len(range(0, len(images), size))
-        with fp32(context.device):
-            outputs = [
-                [output.cpu() for output in network(batch.pixels.to(context.device))]
-                for batch in context.track(images.batches(size), f"{name} features", total)
-            ]
-        self._vectors, self._logits = (torch.cat(parts) for parts in zip(*outputs, strict=True))
-        self._fault = _fault(self._vectors, self._logits)
+        self._context = evidence.context
+        self._network = _network(name, weights, evidence).to(self._context.device).eval()
+        self._known: dict[str, tuple[Tensor, Tensor]] = {}
+        # Held-out photos wait until they are asked for, since the reference takes only a few.
+        self._extract(evidence.real.with_rows([*evidence.real.rows, *evidence.generated.rows]))
+        self._fault = _fault(*map(torch.stack, zip(*self._known.values(), strict=True)))
 
     def vectors(self, images: Images) -> Tensor:
-        return self._look_up(self._vectors, images)
+        return self._look_up(0, images)
 
     def logits(self, images: Images) -> Tensor:
-        return self._look_up(self._logits, images)
+        return self._look_up(1, images)
 
-    def _look_up(self, table: Tensor, images: Images) -> Tensor:
+    def _look_up(self, output: int, images: Images) -> Tensor:
         if self._fault:
             raise Unmeasurable(f"the {self.name} features are {self._fault}")
-        return table[[self._places[row.id] for row in images.rows]].double()
+        if not images.rows:
+            raise Unmeasurable("there are no images")
+        self._extract(images)
+        return torch.stack([self._known[row.id][output] for row in images.rows]).double()
+
+    def _extract(self, images: Images) -> None:
+        if not (new := {row.id: row for row in images.rows if row.id not in self._known}):
+            return
+        context, spec = self._context, images.spec
+        size = self._network.batch_size or max(1, (1 << 19) // (spec.height * spec.width))
+        batches = images.with_rows(new.values()).batches(size)
+        outputs: list[tuple[Tensor, Tensor]] = []
+        with fp32(context.device):
+            for batch in context.track(batches, f"{self.name} features", -(-len(new) // size)):
+                vectors, logits = self._network(batch.pixels.to(context.device))
+                outputs += zip(vectors.cpu(), logits.cpu(), strict=True)
+        self._known.update(zip(new, outputs, strict=True))
 
 
 def _network(name: str, weights: Path | None, evidence: Evidence) -> Network:
