@@ -24,12 +24,14 @@ def auto() -> Recipe:
 
 
 def advise(recipe: Recipe, train: Images) -> Recipe:
-    """`locator` if masks show that some class's defects are small, and otherwise `probe`."""
+    """`locator` where small, masked defects must be told from good parts; otherwise `probe`."""
     if not isinstance(recipe.classifier, Probe):
         return recipe
     classifier: Probe | Locator = recipe.classifier
     shares = defect_shares(train)
-    if any(0 < share < SMALL_DEFECT for share in shares) and not unmarked_defects(train, shares):
+    has_good = train.good is not None or 0 in shares
+    is_small = any(0 < share < SMALL_DEFECT for share in shares)
+    if has_good and is_small and not unmarked_defects(train, shares):
         classifier = Locator(**classifier.given())
     size = recipe.data.size
     if size is None:
