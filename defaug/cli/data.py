@@ -42,8 +42,11 @@ def check(
     from defaug.data.sides import default_size, divide
 
     photos = survey(options)
-    if not (options.size or options.crop) and default_size(photos.facts) != photos.spec.size:
-        photos = survey(options.replace(size=default_size(photos.facts)))
+    if (
+        not (options.size or options.crop)
+        and (fit := default_size(photos.facts)) != photos.spec.size
+    ):
+        photos = survey(options.replace(size=fit))
     sheet = sheet or Path(CONTACT_SHEET)
     write_contact_sheet(photos, sheet)
     findings = audit(photos) | {"contact_sheet": str(sheet.absolute())}

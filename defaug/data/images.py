@@ -117,6 +117,9 @@ class Images(Dataset[tuple[Tensor, int]]):
     def of_class(self, label: int) -> Images:
         return self.where(lambda row: row.label == label)
 
+    def of_origin(self, origin: Origin) -> Images:
+        return self.where(lambda row: row.origin == origin)
+
     def batch(self, indices: Iterable[int] | None = None) -> Batch:
         """Some rows, or all, on the CPU."""
         rows = self.rows if indices is None else [self.rows[index] for index in indices]

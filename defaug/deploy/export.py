@@ -44,11 +44,12 @@ class Pipeline(nn.Module):
         pixels = resize(image.float().permute(0, 3, 1, 2), self.spec.size)
         pixels = torch.cat([pixels] * 3, dim=1).index_select(1, torch.arange(3))  # grey or RGB
         white = 255 if self.spec.depth == 8 else self.spec.white
-        scores = self.model(match_channels((pixels / white).clamp(max=1), self.spec.channels))
-        labels = decide(scores.softmax(1), self.good, self.threshold)
+        logits = self.model(match_channels((pixels / white).clamp(max=1), self.spec.channels))
+        scores = logits.softmax(1)
+        labels = decide(scores, self.good, self.threshold)
         # A graph cannot raise, so a photo on another scale gets an index past the last class.
         is_off_scale = (pixels > white).float().mean((1, 2, 3)) > MOST_OFF_SCALE
-        return scores.softmax(1), torch.where(is_off_scale, scores.shape[1], labels)
+        return scores, torch.where(is_off_scale, scores.shape[1], labels)
 
 
 def export_onnx(result: Result, path: Path) -> float:

@@ -62,7 +62,7 @@ def misclassified(test: Images, decided: Tensor, budget: int) -> Gallery:
 def synthetic_pairs(images: Images, budget: int) -> Gallery:
     """Each generated image beside its class's nearest training photo. Classes take turns."""
     names = dict(zip(images.rows, file_names(images), strict=True))
-    made = images.where(lambda row: row.origin == "generated")
+    made = images.of_origin("generated")
     side = _side(budget, 2 * len(made))
 
     def cards_of(label: int) -> Iterator[Card]:

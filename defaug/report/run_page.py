@@ -53,8 +53,8 @@ def evidence_sections(outcome: Outcome, record: RunRecord) -> dict[str, Any]:
             decided = decide(outcome.probabilities, test.good, threshold)
             mistakes = misclassified(test, decided, MISTAKES_BYTES)
         kinds = {
-            "training": images.where(lambda row: row.origin == "real"),
-            "generated": images.where(lambda row: row.origin == "generated"),
+            "training": images.of_origin("real"),
+            "generated": images.of_origin("generated"),
             "held out": test,
         }
         dots = feature_map(outcome.classifier.model(), kinds)

@@ -90,8 +90,8 @@ def execute(plan: Plan) -> Outcome:
             point = operating_point(sides.test, probabilities, good, target, threshold)
 
     evidence = Evidence(
-        real=sides.train.where(lambda row: row.origin == "real"),
-        generated=images.where(lambda row: row.origin == "generated"),
+        real=sides.train.of_origin("real"),
+        generated=images.of_origin("generated"),
         held_out=sides.test,
         context=Context(plan.runtime, plan.seed("metrics")),
         classifier=trained.model if trained else None,

@@ -85,7 +85,7 @@ def prepare(recipe: Recipe) -> Plan:
     sides = divide(load(recipe.data), recipe.split, recipe.seed)
     train = sides.train
     if recipe.adviser:
-        real = train.where(lambda row: row.origin == "real")
+        real = train.of_origin("real")
         advised = registry().adviser(recipe.adviser)(recipe, real)
         # The split stays, or the advice would rest on photos that are now held out.
         data = recipe.data.replace(size=advised.data.size)
@@ -108,7 +108,7 @@ def prepare(recipe: Recipe) -> Plan:
         if all(row.label == train.good for row in sides.val.rows):
             raise InputError(f"escape_rate: needs defective validation parts. {sides.more('val')}")
     generated = sum(generator.samples for generator in recipe.generators) * len(train.classes)
-    check_plugins(recipe.plugins(), Setup(train.where(lambda row: row.origin == "real"), generated))
+    check_plugins(recipe.plugins(), Setup(train.of_origin("real"), generated))
     return Plan(recipe, sides, runtime, struck)
 
 

@@ -43,8 +43,8 @@ def describe(plan: Plan) -> str:
     sides, spec = plan.sides, plan.sides.train.spec
     counts = []
     for name in ("train", "val", "test"):
-        groups = [row.group for row in getattr(sides, name).rows if row.origin == "real"]
-        counts.append(f"{name} {len(groups)} photos of {len(set(groups))} parts")
+        count = _count(getattr(sides, name))
+        counts.append(f"{name} {count.photos} photos of {count.parts} parts")
     form = f"{spec.width} × {spec.height} {'grey' if spec.channels == 1 else 'colour'}"
     head = f"{len(sides.train.classes)} classes, {form}, on {plan.runtime}: {', '.join(counts)}."
     return "\n".join([head, *sides.notes])
@@ -66,8 +66,7 @@ def write_run(outcome: Outcome, folder: Path) -> None:
         if model and model.folder:
             shutil.copytree(fitted.folder / MODEL, folder / model.folder)
     if outcome.probabilities is not None and len(test):
-        threshold = record.threshold
-        decided = decide(outcome.probabilities, test.good, threshold).tolist()
+        decided = decide(outcome.probabilities, test.good, record.threshold).tolist()
         write_csv(
             folder / "predictions.csv",
             ["image", "truth", "predicted", *test.classes],
@@ -128,8 +127,9 @@ def record_of(outcome: Outcome) -> RunRecord:
 
 
 def _counts(images: Images) -> dict[str, Count]:
-    counts = {}
-    for label, name in enumerate(images.classes):
-        groups = [row.group for row in images.of_class(label).rows if row.origin == "real"]
-        counts[name] = Count(photos=len(groups), parts=len(set(groups)))
-    return counts
+    return {name: _count(images.of_class(label)) for label, name in enumerate(images.classes)}
+
+
+def _count(images: Images) -> Count:
+    groups = [row.group for row in images.of_origin("real").rows]
+    return Count(photos=len(groups), parts=len(set(groups)))

@@ -40,12 +40,10 @@ def score(
         real = load_images(real, size=size)
 
     spec = spec_of(real.facts, size)
-    photos = Images(
-        spec, real.classes, real.where(lambda row: row.origin == "real").rows, real.good
-    )
+    photos = Images(spec, real.classes, real.of_origin("real").rows, real.good)
     if not photos.rows:
         raise InputError(f"{real.options.path}: holds only synthetic images.")
-    made = synthetic.where(lambda row: row.origin == "generated").rows or synthetic.rows
+    made = synthetic.of_origin("generated").rows or synthetic.rows
     if len(synthetic.classes) == 1 and synthetic.classes[0] not in real.classes:
         # A plain folder has no classes to match, so each side is taken as a whole.
         photos = Images(spec, ("all",), tuple(replace(row, label=0) for row in photos.rows))

@@ -26,10 +26,7 @@ def class_folder(files: Files, path: Path) -> str | None:
 
 
 def read_folders(files: Files, layout: str, options: Data) -> Listing:
-    pairs, stray = pair_masks(files) if options.masks else photos_in(files)
-    # A class may be called `mask`, and a photo `bottle_label`.
-    pairs |= dict.fromkeys(path for path in stray if not looks_like_mask(path))
-    stray = [path for path in stray if path not in pairs]
+    pairs, stray = _with_masks(files) if options.masks else photos_in(files)
     below = {path: _without(files.parts(path), IMAGE_FOLDERS) for path in pairs}
     tops = {parts[0] for parts in below.values() if parts}
     sided = {top for top in tops if top.lower() in SIDE_NAMES}
@@ -73,6 +70,13 @@ def read_folders(files: Files, layout: str, options: Data) -> Listing:
     return Listing(
         layout, files.root, photos, ignored, "good" if layout == "mvtec" else None, notes
     )
+
+
+def _with_masks(files: Files) -> tuple[dict[Path, Path | None], list[Path]]:
+    pairs, stray = pair_masks(files)
+    # A class may be called `mask`, and a photo `bottle_label`.
+    pairs |= dict.fromkeys(path for path in stray if not looks_like_mask(path))
+    return pairs, [path for path in stray if path not in pairs]
 
 
 def photos_in(files: Files) -> tuple[dict[Path, Path | None], list[Path]]:

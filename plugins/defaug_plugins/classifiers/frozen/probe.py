@@ -71,6 +71,6 @@ class ProbeModel(FrozenModel):
 
     def leaning(self, images: Images) -> Tensor:
         """Towards or away from the common classes."""
-        real = images.where(lambda row: row.origin == "real")
+        real = images.of_origin("real")
         frequency = real.labels.bincount().float().log()
         return frequency - frequency.mean()
