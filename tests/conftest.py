@@ -1,7 +1,10 @@
 import shutil
 
 import pytest
+import timm
+import torch
 from hypothesis import settings
+from safetensors.torch import save_file
 
 from support import class_folders, tiny_recipe
 
@@ -30,6 +33,16 @@ def finished(tmp_path_factory):
         result = recipe.run(class_folders(root / "photos"), root / "run")
     shutil.rmtree(root / "cache", ignore_errors=True)
     return result
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    """Small networks with random weights, which still tell plain things apart."""
+    folder = tmp_path_factory.mktemp("weights")
+    torch.manual_seed(0)
+    for name in ("test_vit", "test_resnet"):
+        save_file(timm.create_model(name).state_dict(), folder / name)
+    return folder
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ import csv
 
 import cv2
 import numpy as np
+import pytest
+import torch
 from click.testing import CliRunner
 
 from defaug import Recipe
@@ -11,6 +13,8 @@ from defaug.cli import main
 from defaug.testing import images_from
 
 __all__ = ["images_from"]
+NEEDS_A_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=NEEDS_A_GPU)]
 
 
 def texture(seed, size=(48, 48), level=128):

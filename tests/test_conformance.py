@@ -13,8 +13,10 @@ from defaug.testing import ConformanceError, check_plugin
 from support import defaug_cli
 
 SMALL = {"steps": 2, "width": 16, "batch_size": 2, "pretrained": False, "features": "classifier"}
-# These two need weights, and are checked with the frozen classifiers' other tests.
-BUILT_IN = [e.value for e in registry().components() if e.name not in ("probe", "locator")]
+# These need weights, and are checked with their other tests.
+BUILT_IN = [
+    e.value for e in registry().components() if e.name not in ("probe", "locator", "fewshot-gan")
+]
 
 
 @pytest.mark.parametrize("plugin", BUILT_IN, ids=lambda plugin: plugin.name)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from defaug import Recipe
+from support import defaug_cli
 
 ROOT = Path(__file__).parents[1]
 
@@ -38,3 +39,9 @@ def test_the_manuals_recipe_is_the_same_in_yaml_and_python():
     exec(blocks("docs/recipes.md", "python")[0].partition("result =")[0], names := {})
     written = Recipe.from_yaml(blocks("docs/recipes.md", "yaml")[0])
     assert written.replace(data={}) == names["recipe"]
+
+
+def test_the_plugin_reference_is_current():
+    """To renew it: defaug plugins reference --distribution defaug > docs/reference.md"""
+    printed = defaug_cli("plugins", "reference", "--distribution", "defaug").stdout
+    assert (ROOT / "docs/reference.md").read_text("utf-8") == printed

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that help needs no torch."""
 
+import errno
+import os
 from typing import Any
 
 import click
@@ -11,15 +13,24 @@ from defaug.cli.recipe import recipe
 from defaug.cli.use import export, generate, predict, score
 from defaug.errors import DefaugError, InputError
 
+FULL_DISK = "Make room (see `defaug cache`). The same command then goes on from its checkpoint."
+
 
 class _Main(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            if "TORCHELASTIC_RUN_ID" not in os.environ:
+                return super().invoke(ctx)
+            from defaug.runtime.team import joined
+
+            with joined():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (DefaugError, OSError) as error:
             click.echo(f"Error: {error}", err=True)
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                click.echo(FULL_DISK, err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 

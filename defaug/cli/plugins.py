@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from defaug.cli.shared import settings_option
+from defaug.errors import InputError, suggest
 from defaug.options import validated
 from defaug.recipe.overrides import parse_settings
 from defaug.registry import KINDS, registry
@@ -47,6 +48,20 @@ def show(name: str) -> None:
         [(f"{key}: {default}", text) for key, default, text in option_rows(entry.value)]
     )
     click.echo(formatter.getvalue(), nl=False)
+
+
+@plugins.command()
+@click.option("--distribution", help="Only this package's plugins.")
+def reference(distribution: str | None) -> None:
+    """Print every plugin's options as Markdown."""
+    from defaug.recipe.reference import reference_page
+
+    entries = registry().components()
+    if distribution not in (None, *(known := {entry.distribution for entry in entries})):
+        raise InputError(
+            f"--distribution: '{distribution}' has no plugin. {suggest(distribution, known)}"
+        )
+    click.echo(reference_page(e for e in entries if distribution in (None, e.distribution)))
 
 
 @plugins.command()

@@ -13,6 +13,7 @@ from defaug.cli.shared import (
     changes,
     data_option,
     data_options,
+    placing,
     run_options,
     settings_option,
     show,
@@ -36,13 +37,14 @@ def recipe() -> None:
 @recipe.command()
 @click.argument("source", metavar="RECIPE")
 @run_options
-def run(source: str, out: Path | None, overwrite: bool, **flags: Any) -> None:
+def run(source: str, **flags: Any) -> None:
     """Expand the photos, train the classifier and score it."""
+    where = placing(flags)
     chosen = Recipe.load(source).set(changes(**flags))
     from defaug.report.summary import run_summary
     from defaug.run import runner
 
-    result = runner.run(chosen, out, overwrite=overwrite, name=Path(source).stem)
+    result = runner.run(chosen, name=Path(source).stem, **where)
     show(run_summary(result.record))
     show_written(result.folder)
 
@@ -51,12 +53,11 @@ def run(source: str, out: Path | None, overwrite: bool, **flags: Any) -> None:
 @click.argument("sources", metavar="RECIPE...", nargs=-1, required=True)
 @run_options
 @click.option("--repeats", default=REPEATS, show_default=True, help="How many splits to run.")
-def compare(
-    sources: tuple[str, ...], out: Path | None, overwrite: bool, repeats: int, **flags: Any
-) -> None:
+def compare(sources: tuple[str, ...], repeats: int, **flags: Any) -> None:
     """Say whether each recipe beats the first, or whether one recipe's generator helps."""
     from defaug.study.design import Study
 
+    where = placing(flags)
     names = [Path(source).stem for source in sources]
     if len(set(names)) < len(names):
         names = list(sources)
@@ -66,7 +67,7 @@ def compare(
     recipes = Study(loaded).set(changes(**flags)).recipes
     from defaug.study import compare as comparing
 
-    _finish(comparing.compare(recipes, out=out, repeats=repeats, overwrite=overwrite))
+    _finish(comparing.compare(recipes, repeats=repeats, **where))
 
 
 @recipe.command()
@@ -74,15 +75,9 @@ def compare(
 @click.option("--grid", multiple=True, required=True, metavar="KEY=A,B", help="Repeatable.")
 @run_options
 @click.option("--repeats", default=1, show_default=True, help="How many splits to run.")
-def sweep(
-    source: str,
-    grid: tuple[str, ...],
-    out: Path | None,
-    overwrite: bool,
-    repeats: int,
-    **flags: Any,
-) -> None:
+def sweep(source: str, grid: tuple[str, ...], repeats: int, **flags: Any) -> None:
     """Try every combination of some options on the validation photos."""
+    where = placing(flags)
     chosen = Recipe.load(source).set(changes(**flags))
     axes = {}
     for axis in grid:
@@ -92,17 +87,18 @@ def sweep(
         axes[key.strip()] = parse_yaml(f"[{values}]", f"--grid {key}")
     from defaug.study import sweep as sweeping
 
-    _finish(sweeping.sweep(chosen, axes, out=out, repeats=repeats, overwrite=overwrite))
+    _finish(sweeping.sweep(chosen, axes, repeats=repeats, **where))
 
 
 @recipe.command()
 @click.argument("name")
 @run_options
 @click.option("--repeats", type=int, help="How many splits to run.")
-def study(name: str, out: Path | None, overwrite: bool, repeats: int | None, **flags: Any) -> None:
+def study(name: str, repeats: int | None, **flags: Any) -> None:
     """Run a paper's whole study. `defaug recipe list` gives the names."""
+    where = placing(flags)
     chosen = registry().study(name).set(changes(**flags))
-    _finish(chosen.run(out=out, repeats=repeats, overwrite=overwrite))
+    _finish(chosen.run(repeats=repeats, **where))
 
 
 def _finish(result: StudyResult) -> None:

@@ -31,6 +31,7 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace earli
 def run_options(command: F) -> F:
     for option in (
         overwrite_option,
+        click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster."),
         settings_option,
         device_option,
         click.option("--seed", type=int, help="Decides the split and all other randomness."),
@@ -39,6 +40,11 @@ def run_options(command: F) -> F:
     ):
         command = option(command)
     return command
+
+
+def placing(flags: dict[str, Any]) -> dict[str, Any]:
+    """Take out the flags that say where the work and the results go, not what they are."""
+    return {key: flags.pop(key) for key in ("out", "overwrite", "scheduler")}
 
 
 def changes(

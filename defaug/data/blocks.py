@@ -30,6 +30,13 @@ class Block:
         flat = np.memmap(self.folder / f"{self.name}.masks", np.uint8, "r")
         return np.asarray(flat).reshape(-1, *self.pixels.shape[2:])
 
+    def held(self, indices: list[int]) -> "Block":
+        """Some of the images, in memory, for a process that cannot reach the files."""
+        block = Block(self.folder, self.name)
+        masks = None if self.masks is None else self.masks[indices]
+        vars(block).update(pixels=self.pixels[indices], masks=masks)
+        return block
+
 
 class BlockWriter:
     """Appends images to whichever block in a folder has their form."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from torch.utils.data import Dataset
 from defaug.data.batch import Batch
 from defaug.data.blocks import Block
 from defaug.data.decode import read_photo
+from defaug.data.good import sounds_good
 from defaug.data.photo import Origin, Photo
 from defaug.data.pixels import to_unit
 from defaug.hashing import digest
@@ -70,6 +73,10 @@ class Images(Dataset[tuple[Tensor, int]]):
     def __repr__(self) -> str:
         return f"<Images: {len(self)} of {self.spec.shape} in {len(self.classes)} classes>"
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another process gets these rows' own pixels, and no other photo's."""
+        return vars(self) | {"rows": _held(self.rows)}
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -94,6 +101,11 @@ class Images(Dataset[tuple[Tensor, int]]):
     @cached_property
     def has_masks(self) -> bool:
         return any(row.mask_id for row in self.rows)
+
+    @property
+    def sounds_good(self) -> int | None:
+        """The only class with a name such as `ok` or `no_defect`. A guess, unlike `good`."""
+        return sounds_good(self.classes)
 
     @property
     def part_numbers(self) -> list[int]:
@@ -152,6 +164,19 @@ class Images(Dataset[tuple[Tensor, int]]):
 
     def feed(self, device: torch.device) -> Feed:
         return Feed(self, device)
+
+
+def _held(rows: tuple[Row, ...]) -> tuple[Row, ...]:
+    places: dict[Block, dict[int, int]] = defaultdict(dict)
+    for row in chain.from_iterable(map(Row.lineage, rows)):
+        places[row.block].setdefault(row.index, len(places[row.block]))
+    blocks = {block: block.held(list(indices)) for block, indices in places.items()}
+
+    def moved(row: Row) -> Row:
+        block, index = blocks[row.block], places[row.block][row.index]
+        return replace(row, block=block, index=index, parent=row.parent and moved(row.parent))
+
+    return tuple(map(moved, rows))
 
 
 def batch_size_for(spec: ImageSpec) -> int:

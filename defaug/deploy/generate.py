@@ -21,7 +21,7 @@ from defaug.runtime.device import Runtime
 def generate(
     result: Result, count: int, out: Path, seed: int, device: str, overwrite: bool
 ) -> None:
-    record, runtime = result.record, Runtime.choose(device)
+    record, runtime = result.record, Runtime.choose(device, result.recipe.precision)
     models = [model for model in record.generators if model.folder]
     if not models:
         why = "has keep_weights: false" if record.generators else "has no generator"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from pydantic import Field
 
-from defaug.interfaces.component import Component
+from defaug.interfaces.component import Learner
 from defaug.spec import ImageSpec
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from defaug.runtime.context import Context
 
 
-class Classifier(Component):
+class Classifier(Learner):
     """Builds a network, which the core's loop trains unless `fit` is overridden."""
 
     kind: ClassVar[str] = "classifier"

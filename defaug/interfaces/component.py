@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from defaug.hashing import file_digest
 from defaug.options import Options
@@ -33,6 +33,15 @@ class Component(Options):
     """What recipes call it."""
     revision: ClassVar[int] = 1
     """Raise this to retire cached results when something outside the plugin's package changes."""
+    unused: ClassVar[tuple[str, ...]] = ()
+    """Inherited options that this plugin has no use for. They are hidden, and refused if set."""
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        for key in self.unused:
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"`{key}` does not apply to {self.name}")
+        return self
 
     def check(self, setup: Setup) -> None:
         """Raise `InputError` if this plugin could not finish. Fetch any weights here."""
@@ -49,3 +58,14 @@ class Component(Options):
     @model_serializer(mode="wrap")
     def _with_name(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {"use": self.name, **dump(self)}
+
+
+class Learner(Component):
+    """A plugin whose models are fitted."""
+
+    data_parallel: ClassVar[bool] = False
+    """Whether a fit can be shared by `torchrun`'s processes, through `Runtime.average`."""
+
+    minutes: float | None = Field(
+        None, gt=0, description="A time budget for each fit, which then keeps its best weights."
+    )

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from defaug.interfaces.component import Component
+from defaug.interfaces.component import Learner
 from defaug.spec import ImageSpec
 
 if TYPE_CHECKING:
     from defaug.interfaces.models import GeneratorModel
 
 
-class Generator(Component):
+class Generator(Learner):
     """Builds models that fit on training images and then sample new ones."""
 
     kind: ClassVar[str] = "generator"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from defaug.data.batch import Batch
@@ -22,9 +22,8 @@ class Model(nn.Module, ABC):
     def save(self, folder: Path) -> None:
         state = self.state_dict().items()
         plain = torch.contiguous_format
-        save_file(
-            {k: v.to("cpu", copy=True, memory_format=plain) for k, v in state}, folder / WEIGHTS
-        )
+        tensors = {k: v.to("cpu", copy=True, memory_format=plain) for k, v in state}
+        (folder / WEIGHTS).write_bytes(save(tensors))
 
     def load(self, folder: Path) -> None:
         self.load_state_dict(load_file(folder / WEIGHTS))

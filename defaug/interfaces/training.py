@@ -43,9 +43,9 @@ def train_classifier(
     feed = lesson.train.feed(context.device)
     context.runtime.arrange(model)
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=options.weight_decay, fused=True)
-    best = _Best(model) if options.keep == "best" and len(lesson.validation) else None
+    may_keep_best = options.keep == "best" or options.minutes
+    best = _Best(model) if may_keep_best and len(lesson.validation) else None
     state: State = {"model": model, "optimizer": optimizer, **({"best": best} if best else {})}
-    checkpoints = {math.ceil(steps * (i + 1) / VALIDATIONS) for i in range(VALIDATIONS)}
 
     def draw() -> Batch:
         return lesson.transform(feed.draw(options.batch_size, balanced=options.balanced))
@@ -62,16 +62,17 @@ def train_classifier(
         loss.backward()
         optimizer.step()
         context.log(loss=loss, accuracy=(logits.argmax(1) == batch.labels).float().mean())
-        if step + 1 == steps:
+        if context.milestone():
             # Batch norm's running averages lag behind the weights, badly so in a short fit.
             with context.autocast():
                 update_bn((draw().pixels for _ in range(SETTLING_BATCHES)), model)
-        if step + 1 in checkpoints and len(lesson.validation):
+        if context.milestone(VALIDATIONS) and len(lesson.validation):
             held_loss, accuracy = _validate(model, lesson.validation)
             context.record(validation_loss=held_loss, validation_accuracy=accuracy)
             if best:
                 best.offer(model, held_loss)
-    if best:
+    # A fit that was cut short never reached the low learning rate that settles its last weights.
+    if best and (options.keep == "best" or context.stopped):
         model.load_state_dict(best.model.state_dict())
 
 

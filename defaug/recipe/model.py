@@ -103,6 +103,7 @@ class Recipe(Options):
     precision: Literal["auto", "fp32", "bf16"] = Field(
         "auto", description="For training. `auto` takes bf16 on hardware that has it."
     )
+    compile: bool = Field(True, description="Compile long fits' steps, if there is a compiler.")
     estimate: bool = Field(
         False, description="Time a few steps first, and say how long it will take."
     )
@@ -187,11 +188,13 @@ class Recipe(Options):
         out: str | os.PathLike[str] | None = None,
         *,
         overwrite: bool = False,
+        scheduler: str | None = None,
     ) -> Result:
         """Run on `photos`, or on `data.path`, and write the results to the folder `out`."""
         from defaug.run.runner import run
 
-        return run(self.on(photos), Path(out) if out else None, overwrite=overwrite)
+        folder = Path(out) if out else None
+        return run(self.on(photos), folder, overwrite=overwrite, scheduler=scheduler)
 
     def on(self, photos: Photos | str | os.PathLike[str] | None) -> Recipe:
         """This recipe for other photos. Options given to `load_images` replace the recipe's."""

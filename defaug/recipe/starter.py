@@ -9,9 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from defaug.data.load import Photos
 
-_GOOD_WORDS = {"good", "ok", "normal", "free", "pass", "nominal"}
-_NEGATIONS = {"not", "no", "non"}
-
 
 def starter_recipe(photos: Photos | None, home: Path) -> str:
     """A recipe that fits `photos`, to be saved in the folder `home`."""
@@ -47,15 +44,11 @@ def _data_lines(photos: Photos, home: Path) -> list[str]:
             "# " + line("size", size, "[height, width]; unset, the training photos decide")
         )
     if "good" not in given:
-        likely = [name for name in photos.classes if _sounds_good(name)]
-        good = line("good", likely[0] if likely else "NAME", "the defect-free class: check this")
-        lines.append(good if len(likely) == 1 else f"# {good}")
+        likely = photos.sounds_good
+        name = "NAME" if likely is None else photos.classes[likely]
+        good = line("good", name, "the defect-free class: check this")
+        lines.append(f"# {good}" if likely is None else good)
     return lines
-
-
-def _sounds_good(name: str) -> bool:
-    words = set("".join(c if c.isalpha() else " " for c in name.lower()).split())
-    return bool(words & _GOOD_WORDS) and not words & _NEGATIONS
 
 
 _RECIPE = """\

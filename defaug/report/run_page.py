@@ -27,8 +27,8 @@ MOST_FITS = 8
 NOTEBOOK_SAMPLES = 8
 
 
-def write_run_report(outcome: Outcome, record: RunRecord, path: Path) -> None:
-    sections = evidence_sections(outcome, record)
+def write_run_report(sections: dict[str, Any], path: Path) -> None:
+    record = sections["record"]
     page = render("run.html", summary=run_summary(record), sides=record.sides, **sections)
     path.write_text(page, "utf-8", "backslashreplace")
 

@@ -34,6 +34,7 @@ def classifier_job(plan: Plan, classifier: Classifier, images: Images) -> Job[Cl
         classifier.name,
         plan.seed("classifier"),
         plan.runtime,
+        classifier,
         build=lambda: classifier.build(images.spec, len(images.classes)),
         train=lambda model, context: classifier.fit(model, lesson, context),
     )

@@ -1,14 +1,15 @@
 """Foresee a run's size and time without doing its work."""
 
+import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from typing import Any, NamedTuple, TypeVar
 
 from defaug.data.images import Images, Row
-from defaug.interfaces.augmenter import Augmenter
+from defaug.interfaces.augmenter import Augmenter, Transform
 from defaug.interfaces.generator import Generator
 from defaug.run.classify import classifier_job
 from defaug.run.expand import Expander, Share
@@ -37,12 +38,10 @@ class StandIn(Expander):
 
     jobs: list[Foreseen] = field(default_factory=list)
 
-    def augment(self, name: str, augmenter: Augmenter, images: Images) -> list[Row]:
-        with self.plan.runtime.seeded(0):
-            rows = images.take(augmenter.choose(images)).rows
-            if augmenter.build(images.spec):
-                return [replace(row, origin="transformed", parent=row) for row in rows]
-        return [replace(row, origin="repeat", parent=row) for row in rows]
+    def transform(
+        self, name: str, augmenter: Augmenter, transform: Transform, chosen: Images
+    ) -> Sequence[Row]:
+        return chosen.rows
 
     def generate(self, name: str, generator: Generator, share: Share) -> list[Row]:
         self.jobs.append(
@@ -105,12 +104,14 @@ def training_seconds(plans: Iterable[Plan]) -> float:
     seconds: dict[tuple[str, int], float] = {}
     for kind, rows, job in track(pending, "Timing a few steps", len(pending)):
         if (kind, rows) not in seconds:
-            rehearsal = _Rehearsal(job.runtime, job.seed)
+            rehearsal = _Rehearsal(replace(job.runtime, compiles=False), job.seed)
             rehearsal.pace = paces.get(kind)
             with suppress(_EnoughError):
                 job.fit(rehearsal)
             paces[kind] = rehearsal.pace
-            seconds[kind, rows] = rehearsal.total * (rehearsal.pace or 0)
+            seconds[kind, rows] = min(
+                rehearsal.total * (rehearsal.pace or 0), 60 * (job.plugin.minutes or math.inf)
+            )
     return sum(seconds[kind, rows] for kind, rows, _ in pending)
 
 

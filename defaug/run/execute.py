@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from defaug.data.images import Images
@@ -46,7 +46,7 @@ class Trained:
 
         def build(folder: Path) -> None:
             model, start = self.model(), time.perf_counter()
-            save_file({"scores": model.logits(images).softmax(1)}, folder / "scores")
+            (folder / "scores").write_bytes(save({"scores": model.logits(images).softmax(1)}))
             write_json(folder / "seconds.json", time.perf_counter() - start)
 
         folder = cached("scores", (self.fitted.folder.name, images.key), build)
@@ -65,6 +65,10 @@ class Outcome:
     scores: dict[str, Score]
     operating_point: OperatingPoint | None
     seconds: dict[str, float]
+
+    @property
+    def fits(self) -> list[Fitted]:
+        return [*self.generators, *([self.classifier.fitted] if self.classifier else [])]
 
 
 def execute(plan: Plan) -> Outcome:
@@ -109,7 +113,7 @@ def execute(plan: Plan) -> Outcome:
 
 def _train(plan: Plan, classifier: Classifier, images: Images) -> Trained:
     fitted = Fitted(
-        classifier_job(plan, classifier, images).finished(), classifier.name, images.sources
+        classifier_job(plan, classifier, images).task.result(), classifier.name, images.sources
     )
 
     def rebuild() -> ClassifierModel:

@@ -10,11 +10,11 @@ from defaug.data.batch import Batch
 from defaug.data.images import Images, Row
 from defaug.data.write import short_id
 from defaug.errors import InputError, listing
-from defaug.interfaces.augmenter import Augmenter
+from defaug.interfaces.augmenter import Augmenter, Transform
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.models import GeneratorModel
 from defaug.run.derive import keeping_defects, sampled, store, stored_rows
-from defaug.run.fits import MODEL, Fitted, Job, drop_checkpoint, restore
+from defaug.run.fits import MODEL, Fitted, Job, Task, drop_checkpoint, restore
 from defaug.run.plan import Plan, named
 from defaug.runtime.cache import cached
 from defaug.runtime.context import Context
@@ -35,21 +35,34 @@ class Expander:
     plan: Plan
     fits: list[Fitted] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.images = self.plan.sides.train
+        """The rows so far."""
+
     def expand(self) -> Images:
-        images, made = self.plan.sides.train, set[str]()
+        for _ in self.stages():
+            pass
+        return self.images
+
+    def stages(self) -> Iterator[list[Task]]:
+        """Do the work, and pause before each generator with the fits that it is about to need."""
+        made = set[str]()
         for name, stage in named(self.plan.recipe.expand).items():
+            images = self.images
             kept, added = images.rows, []
             if isinstance(stage, Generator):
-                for share in self._shares(name, stage, images):
+                shares = list(self._shares(name, stage, images))
+                yield [self._task(name, stage, share) for share in shares]
+                for share in shares:
                     added += self.generate(name, stage, share)
                 kept = images.where(lambda row: not (row.origin == "repeat" and row.parent)).rows
             elif isinstance(stage, Augmenter):
                 added = self.augment(name, stage, images)
             made.update(map(short_id, added))
-            images = images.with_rows([*kept, *added])
+            self.images = images.with_rows([*kept, *added])
         self._check_struck(made)
         # Struck out last, so that every other image stays as the user saw it.
-        return images.where(self._stands)
+        self.images = self.images.where(self._stands)
 
     def _stands(self, row: Row) -> bool:
         struck = self.plan.struck
@@ -63,23 +76,12 @@ class Expander:
             )
 
     def augment(self, name: str, augmenter: Augmenter, images: Images) -> list[Row]:
-        plan = self.plan
-        with plan.runtime.seeded(plan.seed("choose", name)):
+        with self.plan.runtime.seeded(self.plan.seed("choose", name)):
             chosen = images.take(augmenter.choose(images))
             transform = augmenter.build(images.spec)
         if transform is None:
             return [replace(row, origin="repeat", stage=name, parent=row) for row in chosen.rows]
-
-        def batches() -> Iterator[Batch]:
-            careful, size = keeping_defects(transform), chosen.batch_size
-            for batch in track(chosen.batches(), name, -(-len(chosen) // size)):
-                yield careful(batch.to(plan.runtime.device))
-
-        def build(folder: Path) -> None:
-            with plan.runtime.seeded(plan.seed("transform", name)), torch.no_grad():
-                store(batches(), images.spec, folder, name)
-
-        made = stored_rows(cached("images", plan.key_of(name, augmenter, chosen.key), build), name)
+        made = self.transform(name, augmenter, transform, chosen)
         return [
             replace(
                 new,
@@ -92,20 +94,45 @@ class Expander:
             for old, new in zip(chosen.rows, made, strict=True)
         ]
 
-    def generate(self, name: str, generator: Generator, share: Share) -> list[Row]:
-        plan, job, spec = self.plan, share.job, share.images.spec
-        context = Context(plan.runtime, plan.seed("sample", name, job.seed), job.label)
-        fit = job.finished() if generator.keep_weights else None
+    def transform(
+        self, name: str, augmenter: Augmenter, transform: Transform, chosen: Images
+    ) -> Sequence[Row]:
+        plan = self.plan
+
+        def batches() -> Iterator[Batch]:
+            careful, size = keeping_defects(transform), chosen.batch_size
+            for batch in track(chosen.batches(), name, -(-len(chosen) // size)):
+                yield careful(batch.to(plan.runtime.device))
 
         def build(folder: Path) -> None:
-            model = restore(job.build, fit / MODEL, plan.runtime) if fit else job.fit_in(folder)
-            store(sampled(model, share.counts, spec, context), spec, folder, name)
+            with plan.runtime.seeded(plan.seed("transform", name)), torch.no_grad():
+                store(batches(), chosen.spec, folder, name)
+
+        return stored_rows(cached("images", plan.key_of(name, augmenter, chosen.key), build), name)
+
+    def generate(self, name: str, generator: Generator, share: Share) -> list[Row]:
+        folder = fit = self._task(name, generator, share).result()
+        if generator.keep_weights:
+            folder = self._sampling(name, share, fit).result()
+        sources = share.images.sources
+        self.fits.append(Fitted(fit, name, sources, tuple(share.counts)))
+        return stored_rows(folder, name, sources)
+
+    def _task(self, name: str, generator: Generator, share: Share) -> Task:
+        """A model whose weights are dropped must be sampled where it is fitted."""
+        return share.job.task if generator.keep_weights else self._sampling(name, share, None)
+
+    def _sampling(self, name: str, share: Share, fit: Path | None) -> Task:
+        seed, spec = self.plan.seed("sample", name, share.job.seed), share.images.spec
+        counts = share.counts
+
+        def build(job: Job[GeneratorModel], folder: Path) -> None:
+            model = restore(job.build, fit / MODEL, job.runtime) if fit else job.fit_in(folder)
+            context = Context(job.runtime, seed, job.label)
+            store(sampled(model, counts, spec, context), spec, folder, name)
             drop_checkpoint(folder)
 
-        folder = cached("images", (job.key, name, share.counts, generator.keep_weights), build)
-        sources = share.images.sources
-        self.fits.append(Fitted(fit or folder, name, sources, tuple(share.counts)))
-        return stored_rows(folder, name, sources)
+        return Task("images", (share.job.key, name, counts, bool(fit)), share.job, build)
 
     def _shares(self, name: str, generator: Generator, images: Images) -> Iterator[Share]:
         images = images.where(self._stands)
@@ -138,6 +165,7 @@ class Expander:
             title,
             plan.seed("fit", images.key),
             plan.runtime,
+            generator,
             build=lambda: generator.build(images.spec, len(images.classes)),
             train=lambda model, context: model.fit(images, context),
         )

@@ -1,15 +1,19 @@
 """A fit as a cached, resumable job."""
 
+import shutil
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from defaug.documents import read_json
 from defaug.errors import TrainingError
+from defaug.interfaces.component import Learner
 from defaug.interfaces.models import Model
 from defaug.run.record import FitRecord
+from defaug.runtime import team
 from defaug.runtime.cache import cached
 from defaug.runtime.context import CHECKPOINT, Context
 from defaug.runtime.device import Runtime, is_out_of_memory
@@ -35,52 +39,80 @@ class Fitted:
 
 
 @dataclass(frozen=True)
+class Task:
+    """A cache entry that takes a fit to build. It can be sent to another process."""
+
+    kind: str
+    key: object
+    job: "Job[Any]"
+    build: Callable[["Job[Any]", Path], None]
+
+    def result(self) -> Path:
+        return cached(self.kind, self.key, lambda folder: self.build(self.job, folder))
+
+
+@dataclass(frozen=True)
 class Job(Generic[M]):
     key: str
     label: str
     seed: int
     runtime: Runtime
+    plugin: Learner
     build: Callable[[], M]
     train: Callable[[M, Context], None]
 
     def fit(self, context: Context) -> M:
-        try:
-            with self.runtime.seeded(self.seed):
-                model = self.build().to(self.runtime.device)
-                self.train(model, context)
-        except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
-                raise
-            raise TrainingError(
-                f"{self.label}: ran out of memory on {self.runtime.device}. Lower its batch_size, "
-                "or data.size."
-            ) from error
+        with self.runtime.seeded(self.seed), _naming_what_to_lower(self.label):
+            model = self.build().to(self.runtime.device)
+            self.train(model, context)
         return model.eval()
 
     def fit_in(self, folder: Path) -> M:
         """Fit, going on from any checkpoint in `folder`, and leave the record there."""
-        context = Context(self.runtime, self.seed, self.label, folder)
+        runtime = replace(self.runtime, processes=team.size() if self.plugin.data_parallel else 1)
+
+        def context(place: Path | None) -> Context:
+            return Context(runtime, self.seed, self.label, place, self.plugin.minutes)
+
+        if runtime.processes > 1:
+            team.order(lambda: self.fit(context(None)))
         start = time.perf_counter()
-        model = self.fit(context)
+        model = self.fit(mine := context(folder))
         record = FitRecord(
             label=self.label,
-            seconds=time.perf_counter() - start,
+            seconds=mine.earlier_seconds + time.perf_counter() - start,
             parameters=sum(parameter.numel() for parameter in model.parameters()),
-            curves=context.curves,
+            curves=mine.curves,
+            stopped=mine.stopped,
+            runtime=str(runtime),
         )
         (folder / RECORD).write_text(record.model_dump_json(), "utf-8")
         return model
 
-    def finished(self) -> Path:
+    @property
+    def task(self) -> Task:
         """The cache entry that holds the fitted model."""
+        return Task("fits", self.key, self, _fit_and_save)
 
-        def build(folder: Path) -> None:
-            model = self.fit_in(folder)
-            (folder / MODEL).mkdir(exist_ok=True)
-            model.save(folder / MODEL)
-            drop_checkpoint(folder)
 
-        return cached("fits", self.key, build)
+def _fit_and_save(job: Job[Any], folder: Path) -> None:
+    model = job.fit_in(folder)
+    shutil.rmtree(folder / MODEL, ignore_errors=True)
+    (folder / MODEL).mkdir()
+    model.save(folder / MODEL)
+    drop_checkpoint(folder)
+
+
+@contextmanager
+def _naming_what_to_lower(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise TrainingError(
+            f"{label}: ran out of memory. Lower its batch_size, or data.size."
+        ) from error
 
 
 def drop_checkpoint(folder: Path) -> None:

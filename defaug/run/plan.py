@@ -21,6 +21,7 @@ from defaug.hashing import derive_seed, digest, file_digest
 from defaug.interfaces.component import Component, Setup
 from defaug.recipe.model import Recipe
 from defaug.registry import registry
+from defaug.runtime import team
 from defaug.runtime.device import Runtime
 
 C = TypeVar("C", bound=Component)
@@ -41,16 +42,15 @@ class Plan:
     def key_of(self, *parts: object) -> str:
         """A cache key: these parts, and all else that decides a result."""
         identities = [_identity(part) if isinstance(part, Component) else part for part in parts]
-        return digest(
-            registry().version, torch.__version__, str(self.runtime), self.recipe.seed, identities
-        )
+        means = torch.__version__, str(self.runtime), self.runtime.compiles, team.size()
+        return digest(registry().version, means, self.recipe.seed, identities)
 
     @cached_property
     def key(self) -> str:
         """Two runs with one key give the same results."""
         recipe, sides = self.recipe, self.sides
         return self.key_of(
-            recipe.model_dump(mode="json", exclude={"estimate", "device", "precision"}),
+            recipe.model_dump(mode="json", exclude={"estimate", "device", "precision", "compile"}),
             [side.key for side in (sides.train, sides.val, sides.test)],
             [(row.group, row.photo and row.photo.path) for row in sides.photos.rows],
             sorted(self.struck),
@@ -59,8 +59,13 @@ class Plan:
 
 
 def _identity(plugin: Component) -> object:
-    kind, release = type(plugin), registry().release_of(plugin)
-    return plugin.fingerprint(), (release, _code_of(kind)) if release else _nonce(kind)
+    return plugin.fingerprint(), installed_code(plugin) or _nonce(type(plugin))
+
+
+def installed_code(plugin: Component) -> str | None:
+    """The release and the source that a plugin runs, unless it comes from a script."""
+    release = registry().release_of(plugin)
+    return release and f"{release} ({_code_of(type(plugin))[:12]})"
 
 
 @cache
@@ -80,7 +85,7 @@ def _nonce(local_class: type) -> str:
 
 
 def prepare(recipe: Recipe) -> Plan:
-    runtime = Runtime.choose(recipe.device, recipe.precision)
+    runtime = Runtime.choose(recipe.device, recipe.precision, recipe.compile)
     struck = _read_struck(recipe.reject) if recipe.reject else frozenset()
     sides = divide(load(recipe.data), recipe.split, recipe.seed)
     train = sides.train

@@ -26,6 +26,10 @@ class FitRecord(Stored):
     seconds: float
     parameters: int
     curves: dict[str, list[tuple[int, float | None]]]
+    stopped: tuple[int, int] | None = None
+    """The steps done and the steps planned, if the time budget ended the fit."""
+    runtime: str | None = None
+    """Where it ran, which on a cluster may differ from the run's."""
 
 
 class ModelRecord(Stored):

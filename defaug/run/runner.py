@@ -5,16 +5,18 @@ import shutil
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from defaug.data.images import Images
 from defaug.data.write import write_dataset
 from defaug.documents import write_csv, write_json
 from defaug.recipe.model import Recipe
 from defaug.registry import registry
-from defaug.report.run_page import write_run_report
+from defaug.report.run_page import evidence_sections, write_run_report
 from defaug.run.estimate import announce, training_seconds
 from defaug.run.execute import Outcome, execute
 from defaug.run.fits import MODEL, Fitted
+from defaug.run.hand_out import fit_ahead
 from defaug.run.operating import decide
 from defaug.run.output import produce
 from defaug.run.plan import Plan, named, prepare
@@ -25,7 +27,14 @@ from defaug.runtime.progress import say
 LIBRARIES = ("defaug", "torch", "torchvision", "kornia", "timm", "torch-fidelity")
 
 
-def run(recipe: Recipe, out: Path | None, *, overwrite: bool = False, name: str = "run") -> Result:
+def run(
+    recipe: Recipe,
+    out: Path | None,
+    *,
+    overwrite: bool = False,
+    scheduler: str | None = None,
+    name: str = "run",
+) -> Result:
     plan = prepare(recipe)
     out = out or Path("runs", f"{name}-{plan.key[:6]}")
 
@@ -33,6 +42,7 @@ def run(recipe: Recipe, out: Path | None, *, overwrite: bool = False, name: str 
         say(describe(plan))
         if recipe.estimate:
             say(announce(training_seconds([plan])))
+        fit_ahead([plan], scheduler)
         write_run(execute(plan), folder)
 
     produce(out, "a run", plan.key, work, overwrite=overwrite, inputs=plan.sides.photos.paths)
@@ -50,7 +60,8 @@ def describe(plan: Plan) -> str:
     return "\n".join([head, *sides.notes])
 
 
-def write_run(outcome: Outcome, folder: Path) -> None:
+def write_run(outcome: Outcome, folder: Path) -> dict[str, Any]:
+    """Returns the sections of its page, which a study shows again."""
     plan, test = outcome.plan, outcome.plan.sides.test
     (folder / RECIPE).write_text(plan.recipe.to_yaml(), "utf-8")
     photos = plan.sides.photos
@@ -61,8 +72,7 @@ def write_run(outcome: Outcome, folder: Path) -> None:
     write_csv(folder / "split.csv", ["image", "label", "group", "split"], dict.fromkeys(rows))
     write_dataset(outcome.images, folder / "dataset", folder / "masks")
     record = record_of(outcome)
-    fits = [*outcome.generators, *([outcome.classifier.fitted] if outcome.classifier else [])]
-    for fitted, model in zip(fits, [*record.generators, record.classifier], strict=False):
+    for fitted, model in zip(outcome.fits, [*record.generators, record.classifier], strict=False):
         if model and model.folder:
             shutil.copytree(fitted.folder / MODEL, folder / model.folder)
     if outcome.probabilities is not None and len(test):
@@ -82,8 +92,9 @@ def write_run(outcome: Outcome, folder: Path) -> None:
                 )
             ),
         )
-    write_run_report(outcome, record, folder / REPORT)
+    write_run_report(sections := evidence_sections(outcome, record), folder / REPORT)
     write_json(folder / RESULTS, record.model_dump(mode="json"))
+    return sections
 
 
 def record_of(outcome: Outcome) -> RunRecord:
@@ -115,7 +126,7 @@ def record_of(outcome: Outcome) -> RunRecord:
         operating_point=outcome.operating_point,
         generators=generators,
         classifier=model(outcome.classifier.fitted, "classifier") if outcome.classifier else None,
-        notes=list(plan.sides.notes),
+        notes=[*plan.sides.notes, *_stopped(outcome)],
         seconds=outcome.seconds,
         runtime=str(plan.runtime),
         versions={
@@ -124,6 +135,15 @@ def record_of(outcome: Outcome) -> RunRecord:
             **dict(release.partition(" ")[::2] for release in releases),
         },
     )
+
+
+def _stopped(outcome: Outcome) -> list[str]:
+    records = (fitted.record for fitted in outcome.fits)
+    return [
+        f"{fit.label}: its time budget ended it at step {fit.stopped[0]:,} of {fit.stopped[1]:,}."
+        for fit in records
+        if fit.stopped
+    ]
 
 
 def _counts(images: Images) -> dict[str, Count]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 
@@ -25,7 +25,7 @@ def save_state(state: object, path: Path) -> None:
 
     structure = json.dumps(describe(state))
     unfinished = path.with_suffix(".unfinished")
-    save_file(tensors, unfinished, {"structure": structure})
+    unfinished.write_bytes(save(tensors, {"structure": structure}))  # a full disk is an OSError
     unfinished.replace(path)
 
 

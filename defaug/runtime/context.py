@@ -5,16 +5,19 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from defaug.errors import TrainingError
 from defaug.hashing import derive_seed
+from defaug.runtime import team
 from defaug.runtime.checkpoint import is_finite, load_state, save_state
 from defaug.runtime.device import Runtime
 from defaug.runtime.progress import progress, track
@@ -37,6 +40,7 @@ class Context:
         seed: int = 0,
         label: str = "",
         folder: Path | None = None,
+        minutes: float | None = None,
     ) -> None:
         self.runtime = runtime or Runtime.choose()
         self.device = self.runtime.device
@@ -47,6 +51,12 @@ class Context:
         self.curves: dict[str, list[tuple[int, float | None]]] = {}
         self._logged: dict[str, list[Tensor]] = defaultdict(list)
         self._done = 0
+        self._budget = 60 * minutes if minutes else math.inf
+        self._shares = Fraction(0), Fraction(0)
+        self.earlier_seconds = 0.0
+        """The time that a resumed fit had already taken."""
+        self.stopped: tuple[int, int] | None = None
+        """The steps done and the steps planned, if the time budget ended the fit."""
 
     def autocast(self) -> AbstractContextManager[object]:
         """Run forward passes in the run's precision."""
@@ -75,42 +85,67 @@ class Context:
         if self.folder:
             write_png(self.folder / f"step-{self._done:08}.png", grid(pixels, len(pixels)))
 
+    def milestone(self, count: int = 1) -> bool:
+        """Whether this step ends one of `count` equal parts of the fit. The last always does."""
+        before, after = self._shares
+        return math.floor(count * after) > math.floor(count * before)
+
     def steps(self, total: int, state: State) -> Iterator[int]:
         """Count a fit's steps, once in each fit. `state` holds everything that the steps change.
 
         Each step is seeded afresh, so a fit that resumes from its checkpoint equals an unbroken
         one. A non-finite loss or weight sends the fit back to its last sound state, with other
-        random draws.
+        random draws. A time budget may end the count early.
         """
-        checkpoint = self.folder / CHECKPOINT if self.folder else None
         step, rollbacks = 0, 0
-        if checkpoint and checkpoint.exists():
-            saved = load_state(checkpoint)
+        if saved := self._checkpoint():
             step, rollbacks = self._restore(saved, state), saved["rollbacks"]
+            self.earlier_seconds = saved["seconds"]
         sound = self._snapshot(step, state)
+        start = time.monotonic() - self.earlier_seconds
         due = time.monotonic() + CHECKPOINT_SECONDS
+        reached = Fraction(step, total)
         with progress(self.label, total) as report:
-            while step < total:
-                self.runtime.reseed(derive_seed(self.seed, step, rollbacks))
-                self._done = step + 1
+            while reached < 1:
+                spent = (time.monotonic() - start) / self._budget
+                if self._budget < math.inf and self.runtime.processes > 1:
+                    spent = team.from_first(spent)
+                share = min(Fraction(1), max(Fraction(step + 1, total), Fraction(spent)))
+                self._shares, self._done, reached = (reached, share), step + 1, share
+                self.stopped = (step + 1, total) if share == 1 and step + 1 < total else None
+                # Each of a fit's processes draws its own batch.
+                self.runtime.reseed(derive_seed(self.seed, step, rollbacks) + self.runtime.rank)
                 yield step
                 step += 1
                 report(step)
-                if step % STEPS_PER_CHECK and step < total:
+                if step % STEPS_PER_CHECK and reached < 1:
                     continue
-                if self._flush() and is_finite([part.state_dict() for part in state.values()]):
+                if not self._has_diverged(state):
                     sound.clear()  # frees the old copy before the new one is made
-                    sound = self._snapshot(step, state) if step < total else {}
+                    sound = self._snapshot(step, state) if reached < 1 else {}
                 elif (rollbacks := rollbacks + 1) <= ROLLBACKS:
                     step = self._restore(copy.deepcopy(sound), state)
+                    reached = Fraction(step, total)
                 else:
                     raise TrainingError(
                         f"{self.label}: the loss was still not finite by step {step} after "
                         f"{ROLLBACKS} rollbacks. Lower its learning rate, or set precision=fp32."
                     )
-                if checkpoint and step < total and time.monotonic() >= due:
-                    save_state(sound | {"rollbacks": rollbacks}, checkpoint)
+                if self.folder and reached < 1 and (now := time.monotonic()) >= due:
+                    counts = {"rollbacks": rollbacks, "seconds": now - start}
+                    save_state(sound | counts, self.folder / CHECKPOINT)
                     due = time.monotonic() + CHECKPOINT_SECONDS
+
+    def _checkpoint(self) -> Any:
+        saved = None
+        if self.folder:
+            with suppress(FileNotFoundError, SafetensorError):  # a power cut can leave it cut short
+                saved = load_state(self.folder / CHECKPOINT)
+        return team.from_first(saved) if self.runtime.processes > 1 else saved
+
+    def _has_diverged(self, state: State) -> bool:
+        diverged = not (self._flush() and is_finite([part.state_dict() for part in state.values()]))
+        return team.anywhere(diverged) if self.runtime.processes > 1 else diverged
 
     def _flush(self) -> bool:
         means = {name: torch.stack(values).float().mean() for name, values in self._logged.items()}

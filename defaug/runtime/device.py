@@ -1,15 +1,17 @@
-"""The one place that knows about devices and precision."""
+"""The one place that knows about devices, precision and compiling."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from defaug.errors import InputError
+from defaug.runtime import team
+from defaug.runtime.compiler import Function, compiled, has_compiler
 
 HOST_BUDGET = 256 << 20
 
@@ -18,9 +20,13 @@ HOST_BUDGET = 256 << 20
 class Runtime:
     device: torch.device
     bf16: bool = False
+    compiles: bool = False
+    """Whether a long fit may compile its step."""
+    processes: int = 1
+    """How many processes share the current fit, under `torchrun`."""
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "auto") -> Runtime:
+    def choose(cls, device: str = "auto", precision: str = "auto", compile: bool = True) -> Runtime:
         """Follow a fixed rule on the hardware, never a timing, so that a run repeats."""
         available = ["cpu"]
         if torch.backends.mps.is_available():
@@ -34,13 +40,32 @@ class Runtime:
                 f"device: this machine has no '{device}', only {', '.join(available)}."
             )
         chosen = torch.device(device)
-        return cls(chosen, _has_bf16(chosen) if precision == "auto" else precision == "bf16")
+        bf16 = _has_bf16(chosen) if precision == "auto" else precision == "bf16"
+        return cls(chosen, bf16, compile and has_compiler(chosen))
 
     def __str__(self) -> str:
-        return f"{self.device.type}, {'bf16' if self.bf16 else 'fp32'}"
+        shared = f", {self.processes} processes" if self.processes > 1 else ""
+        return f"{self.device.type}, {'bf16' if self.bf16 else 'fp32'}{shared}"
 
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+
+    def compiled(self, function: Function, module: nn.Module, key: Hashable) -> Function:
+        """A faster `function` from tensors to a list of tensors. Its first call takes a minute.
+
+        It may take gradients, and use no other tensors than its inputs and `module`'s. Functions
+        with equal keys must compute alike, since they share the compiled code.
+        """
+        return compiled(function, module, (key, self.bf16)) if self.compiles else function
+
+    @property
+    def rank(self) -> int:
+        return torch.distributed.get_rank() if self.processes > 1 else 0
+
+    def average(self, gradients: Sequence[Tensor]) -> None:
+        """Replace each tensor by its mean over the processes that share the fit."""
+        if self.processes > 1:
+            team.average(gradients)
 
     def arrange(self, module: nn.Module) -> None:
         """Move a module to the device, in the memory layout that is fastest there."""

@@ -23,6 +23,7 @@ def compare(
     *,
     repeats: int = REPEATS,
     overwrite: bool = False,
+    scheduler: str | None = None,
 ) -> StudyResult:
     """Compare named recipes with the first of them, or one recipe with controls built for it."""
     named = {"recipe": recipes} if isinstance(recipes, Recipe) else dict(recipes)
@@ -35,7 +36,7 @@ def compare(
     if len(named) == 1:
         ((name, recipe),) = named.items()
         study = with_controls(name, recipe.on(photos))
-    return study.run(photos, out, repeats=repeats, overwrite=overwrite)
+    return study.run(photos, out, repeats=repeats, overwrite=overwrite, scheduler=scheduler)
 
 
 def with_controls(name: str, recipe: Recipe) -> Study:
@@ -74,7 +75,7 @@ def with_controls(name: str, recipe: Recipe) -> Study:
         "classical-only": control(stages, online if has_transforms else [*online, "classical"]),
         "baseline": registry()
         .recipe("baseline")
-        .replace(device=recipe.device, precision=recipe.precision),
+        .replace(device=recipe.device, precision=recipe.precision, compile=recipe.compile),
     }
     reference = "real-only"
     if recipe.generators:

@@ -58,9 +58,10 @@ class Study:
         *,
         repeats: int | None = None,
         overwrite: bool = False,
+        scheduler: str | None = None,
     ) -> StudyResult:
         from defaug.study.runner import run_study
 
         recipes = {name: recipe.on(photos) for name, recipe in self.recipes.items()}
         study = replace(self, recipes=recipes, repeats=self.repeats if repeats is None else repeats)
-        return run_study(study, Path(out) if out else None, overwrite)
+        return run_study(study, Path(out) if out else None, overwrite, scheduler)

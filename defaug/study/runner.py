@@ -13,6 +13,7 @@ from defaug.report.run_page import evidence_sections
 from defaug.report.study_page import write_study_report
 from defaug.run.estimate import announce, training_seconds
 from defaug.run.execute import Outcome, execute
+from defaug.run.hand_out import fit_ahead
 from defaug.run.output import produce
 from defaug.run.plan import Plan, prepare
 from defaug.run.record import REPORT, RESULTS
@@ -27,7 +28,12 @@ BEST_RECIPE = "best.yaml"
 
 
 def run_study(
-    study: Study, out: Path | None, overwrite: bool, *, choosing: bool = False
+    study: Study,
+    out: Path | None,
+    overwrite: bool,
+    scheduler: str | None,
+    *,
+    choosing: bool = False,
 ) -> StudyResult:
     """With `choosing`, validation photos are scored, and the test photos are never looked at."""
     if study.repeats < 1:
@@ -50,6 +56,7 @@ def run_study(
         say(describe(plans[0]))
         if any(recipe.estimate for recipe in recipes.values()):
             say(announce(training_seconds(plans)))
+        fit_ahead(plans, scheduler)
         _conduct(replace(study, recipes=recipes), rounds, folder, choosing)
 
     produce(out, "a study", key, work, overwrite=overwrite, inputs=plans[0].sides.photos.paths)
@@ -83,6 +90,7 @@ def _plan(name: str, recipe: Recipe, seed: int, choosing: bool) -> Plan:
 def _conduct(study: Study, rounds: list[dict[str, Plan]], folder: Path, choosing: bool) -> None:
     answers: dict[str, list[Answers]] = {name: [] for name in study.recipes}
     first: dict[str, Outcome] = {}
+    pages = {}
     for repeat, plans in enumerate(rounds):
         for name, plan in plans.items():
             say(f"{name}, repeat {repeat + 1} of {len(rounds)}")
@@ -97,7 +105,7 @@ def _conduct(study: Study, rounds: list[dict[str, Plan]], folder: Path, choosing
                 first[name] = outcome
                 if not choosing:
                     (place := folder / "runs" / safe_name(name)).mkdir(parents=True)
-                    write_run(outcome, place)
+                    pages[name] = write_run(outcome, place)
             if outcome.classifier:
                 outcome.classifier.release()
 
@@ -106,7 +114,7 @@ def _conduct(study: Study, rounds: list[dict[str, Plan]], folder: Path, choosing
         (folder / BEST_RECIPE).write_text(study.recipes[record.best].to_yaml(), "utf-8")
     leading = record.differences[0].recipe if record.differences else record.reference
     shown = record.best if choosing and record.best else leading
-    sections = evidence_sections(first[shown], record_of(first[shown]))
+    sections = pages.get(shown) or evidence_sections(first[shown], record_of(first[shown]))
     write_study_report(record, shown, sections, folder / REPORT)
     write_json(folder / RESULTS, record.model_dump(mode="json"))
 
@@ -150,6 +158,6 @@ def _record(
         arms=arms,
         sides={side: counts for side, counts in sides.items() if side != "test" or not choosing},
         scored_parts=len({p for repeats in answers.values() for a in repeats for p in a.parts}),
-        notes=runs[reference].notes,
+        notes=list(dict.fromkeys(note for run in runs.values() for note in run.notes)),
         versions=runs[reference].versions,
     )

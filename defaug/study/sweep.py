@@ -24,6 +24,7 @@ def sweep(
     *,
     repeats: int = 1,
     overwrite: bool = False,
+    scheduler: str | None = None,
 ) -> StudyResult:
     """Try every combination of the dotted keys' values, and write the winner to `best.yaml`."""
     if not grid or not 0 < (count := math.prod(map(len, grid.values()))) <= MOST_POINTS:
@@ -41,4 +42,4 @@ def sweep(
         if not recipes[name].classifier:
             raise InputError("a sweep needs a classifier, whose validation score it compares.")
     study = Study(recipes, "Sweep", repeats=repeats)
-    return run_study(study, Path(out) if out else None, overwrite, choosing=True)
+    return run_study(study, Path(out) if out else None, overwrite, scheduler, choosing=True)

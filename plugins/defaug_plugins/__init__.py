@@ -6,7 +6,15 @@ from pathlib import Path
 from defaug import Adviser, Component, Recipe, Study, hookimpl
 from defaug_plugins.augmenters import Classical, Oversample
 from defaug_plugins.classifiers import VGG11, VGG16, LeNet, LightVGG, Locator, Probe, Timm
-from defaug_plugins.generators import DCGAN, GAN, WGANGP, PatchSynthesis, ResBHAMDCGAN, Transplant
+from defaug_plugins.generators import (
+    DCGAN,
+    GAN,
+    WGANGP,
+    FewshotGAN,
+    PatchSynthesis,
+    ResBHAMDCGAN,
+    Transplant,
+)
 from defaug_plugins.metrics import (
     FID,
     KID,
@@ -33,6 +41,7 @@ __all__ = [
     "Classical",
     "Classification",
     "Copying",
+    "FewshotGAN",
     "InceptionScore",
     "LeNet",
     "LightVGG",
@@ -52,7 +61,7 @@ __all__ = [
 @hookimpl
 def defaug_components() -> list[type[Component]]:
     return [
-        *(DCGAN, WGANGP, ResBHAMDCGAN, Transplant, PatchSynthesis),
+        *(DCGAN, WGANGP, ResBHAMDCGAN, FewshotGAN, Transplant, PatchSynthesis),
         *(Oversample, Classical),
         *(LeNet, LightVGG, VGG11, VGG16, Timm, Probe, Locator),
         *(Classification, InceptionScore, FID, KID, PrecisionRecall, SSIM, Copying),

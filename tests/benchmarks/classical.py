@@ -2,10 +2,10 @@
 
 import argparse
 import importlib.util
-import time
 
 import kornia.augmentation as K
 import torch
+from timing import seconds
 
 from defaug import Batch, ImageSpec
 from defaug_plugins.augmenters import Classical
@@ -54,14 +54,6 @@ def with_albumentations(pixels):
     return lambda: [transform(image=image) for image in images]
 
 
-def seconds(run, device):
-    start = time.perf_counter()
-    run()
-    if device != "cpu":
-        torch.accelerator.synchronize()
-    return time.perf_counter() - start
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
@@ -77,7 +69,7 @@ def main():
         pixels = torch.rand(BATCH, *shape, device=args.device)
         runs = [prepare(pixels) for prepare in libraries.values()]
         # The libraries take turns, so that a busy machine slows them alike. Round 0 warms up.
-        rounds = [[seconds(run, args.device) for run in runs] for _ in range(args.rounds + 1)]
+        rounds = [[seconds(run) for run in runs] for _ in range(args.rounds + 1)]
         rates = (BATCH / torch.tensor(rounds[1:]).median(0).values).tolist()
         cells = "".join(f"{rate:>16,.0f}" for rate in rates)
         print(f"{' × '.join(map(str, shape)):<14}{cells}{rates[0] / rates[1]:>15.1f}×")

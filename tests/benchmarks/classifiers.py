@@ -1,13 +1,15 @@
-"""Macro-F1 of recipes and their rivals on the same splits. The first name is the reference.
+"""Macro-F1 of recipes and their rivals on the same splits, each set against the better rival.
 
 The rivals are `dinov2`, a frozen DINOv2-S at 224 px with logistic regression on its class token,
-and `resnet18`, fine-tuned at 192 px with balanced batches, flips, shifts and brightness.
+and `resnet18`, fine-tuned for 400 steps with balanced batches, flips, shifts and brightness.
 """
 
 import time
+from pathlib import Path
 from statistics import fmean
 
 import click
+import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from defaug import Recipe
@@ -16,14 +18,17 @@ from defaug.run.plan import prepare
 from defaug.study.statistics import Answers, macro_f1, paired_gain
 from defaug_plugins import Probe
 
-RIVALS = {
-    "dinov2": Recipe(data={"size": 224}),
-    "resnet18": Recipe(data={"size": 192}, online=["classical"], classifier="timm"),
-}
+RIVALS = ("dinov2", "resnet18")
 
 
-def answers(name, settings):
-    plan = prepare((RIVALS.get(name) or Recipe.load(name)).set(settings))
+def recipe_of(name, resnet_size):
+    if name == "resnet18":
+        return Recipe(data={"size": resnet_size}, online=["classical"], classifier="timm")
+    return Recipe(data={"size": 224}) if name == "dinov2" else Recipe.load(name)
+
+
+def answer(name, recipe):
+    plan = prepare(recipe)
     train, test = plan.sides.train, plan.sides.test
     if name == "dinov2":
         model = Probe().build(train.spec, len(train.classes))
@@ -32,30 +37,44 @@ def answers(name, settings):
         predicted = regression.fit(known, train.labels.numpy()).predict(new)
     else:
         predicted = execute(plan).probabilities.argmax(1).numpy()
-    return Answers([row.group for row in test.rows], test.labels.numpy(), predicted)
+    return [row.group for row in test.rows], test.labels.numpy(), predicted
 
 
 @click.command(help=__doc__)
 @click.argument("photos")
 @click.argument("names", nargs=-1, required=True)
+@click.option("--out", type=Path, required=True, help="Keeps this data's answers for a rerun.")
 @click.option("--shots", type=int, multiple=True, help="Photos a class. Otherwise, half the parts.")
+@click.option("--resnet-size", default=192)
+@click.option("--first-seed", default=100, help="Seeds under 100 are for development.")
 @click.option("--repeats", default=5)
-def main(photos, names, shots, repeats):
-    for count in shots or [None]:
-        split = {"shots": count} if count else {"val": 0, "test": 0.5}
-        settings = {"data.path": photos, "data.find_parts": not count, "split": split}
-        reference = None
-        for name in names:
+def main(photos, names, out, shots, resnet_size, first_seed, repeats):
+    out.mkdir(parents=True, exist_ok=True)
+
+    def kept(name, count, seed):
+        path = out / f"{Path(name).stem}-{count or 'half'}-{seed}.npz"
+        if not path.exists():
+            split = {"shots": count} if count else {"val": 0, "test": 0.5}
+            settings = {"data.path": photos, "data.find_parts": not count, "split": split}
             start = time.perf_counter()
-            mine = [answers(name, settings | {"seed": seed}) for seed in range(repeats)]
-            reference = reference or mine
-            scores = [100 * macro_f1(repeat) for repeat in mine]
-            gain, interval, verdict = paired_gain(mine, reference)
-            ratio = (100 - fmean(scores)) / (100 - fmean(scores) + 100 * gain)
+            found = answer(name, recipe_of(name, resnet_size).set(settings | {"seed": seed}))
+            np.savez(path, *found)
+            print(f"{path.stem}: {time.perf_counter() - start:.0f} s", flush=True)
+        parts, truth, predicted = np.load(path).values()
+        return Answers(parts.tolist(), truth, predicted)
+
+    for count in shots or [None]:
+        seeds = range(first_seed, first_seed + repeats)
+        answers = {name: [kept(name, count, seed) for seed in seeds] for name in names}
+        scores = {name: [100 * macro_f1(one) for one in all_] for name, all_ in answers.items()}
+        rival = max([n for n in names if n in RIVALS] or names[:1], key=lambda n: fmean(scores[n]))
+        for name, mine in scores.items():
+            gain, interval, verdict = paired_gain(answers[name], answers[rival])
+            ratio = (100 - fmean(mine)) / (100 - fmean(scores[rival]))
             print(
-                f"{split} {name}: {fmean(scores):.1f} {[round(s, 1) for s in scores]}, gain "
-                f"{100 * gain:+.1f} {[round(100 * end, 1) for end in interval or ()]} {verdict}, "
-                f"error ratio {ratio:.2f}, {time.perf_counter() - start:.0f} s",
+                f"{count or 'half'} {name}: {fmean(mine):.1f} {[round(s, 1) for s in mine]}, over "
+                f"{rival} {100 * gain:+.1f} {[round(100 * end, 1) for end in interval or ()]} "
+                f"{verdict}, error ratio {ratio:.2f}",
                 flush=True,
             )
 

@@ -3,17 +3,22 @@
 Both sides use the same networks, with the gradient penalty on every step.
 """
 
+import multiprocessing
 import statistics
-import time
+from dataclasses import replace
+from itertools import product
 
 import click
 import torch
+from timing import seconds
 from torch.nn.functional import softplus
 
 from defaug import ImageSpec, Runtime
 from defaug_plugins import DCGAN, WGANGP, ResBHAMDCGAN
-from defaug_plugins.generators.gan.prior import Prior
-from defaug_plugins.generators.gan.trainer import Trainer
+from defaug_plugins.generators.gan.trainer import Example, Trainer
+
+BATCHES = {128: 16, 512: 8}
+GANS = {gan.name: gan for gan in (ResBHAMDCGAN, WGANGP, DCGAN)}
 
 
 def plain_step(gan, spec, real, labels):
@@ -49,36 +54,59 @@ def plain_step(gan, spec, real, labels):
 
 
 def defaug_step(gan, spec, real, labels, runtime):
-    trainer = Trainer(gan, *gan.networks(spec, 1), Prior(gan, 1), runtime)
-    return lambda: (trainer.update_critic(real, labels), trainer.update_generator(labels))
+    trainer = Trainer(gan, *gan.networks(spec, 1), runtime, key=gan.name)
+
+    def example():
+        return Example(torch.randn(len(real), gan.latent, device=real.device), labels, real)
+
+    return lambda: (trainer.update_critic(example()), trainer.update_generator(example()))
 
 
-def milliseconds(step, runtime):
-    start = time.perf_counter()
-    step()
-    runtime.synchronise()
-    return 1000 * (time.perf_counter() - start)
+def steps_of(name, size, device):
+    runtime, spec = Runtime.choose(device), ImageSpec(size, size)
+    real = 2 * torch.rand(BATCHES[size], *spec.shape, device=runtime.device) - 1
+    labels = torch.zeros(len(real), dtype=torch.long, device=runtime.device)
+    arguments = GANS[name](preset="paper"), spec, real, labels
+    return {
+        "plain": lambda: plain_step(*arguments),
+        "eager": lambda: defaug_step(*arguments, replace(runtime, compiles=False)),
+        "compiled": lambda: defaug_step(*arguments, runtime),
+    }
+
+
+def peak_memory(side, *case):
+    """In GB, in a process that does nothing else. Unix only."""
+    import resource
+
+    step = steps_of(*case)[side]()
+    for _ in range(3):
+        step()
+    on_gpu = torch.cuda.max_memory_allocated() / 1e9 if torch.cuda.is_initialized() else 0
+    return on_gpu or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 @click.command(help=__doc__)
+@click.argument("names", nargs=-1)
+@click.option("--size", "sizes", type=int, multiple=True, default=list(BATCHES))
 @click.option("--device", default="auto")
-@click.option("--rounds", default=7)
-def main(device, rounds):
-    runtime = Runtime.choose(device)
-    print(f"{runtime}, {torch.get_num_threads()} threads")
-    for size, batch in ((128, 16), (512, 8)):
-        spec = ImageSpec(size, size)
-        real = 2 * torch.rand(batch, *spec.shape, device=runtime.device) - 1
-        labels = torch.zeros(batch, dtype=torch.long, device=runtime.device)
-        for kind in (ResBHAMDCGAN, WGANGP, DCGAN):
-            arguments = kind(preset="paper"), spec, real, labels
-            steps = plain_step(*arguments), defaug_step(*arguments, runtime)
-            # In turns, so that both sides meet the same load. The first two rounds warm up.
-            times = [[milliseconds(step, runtime) for step in steps] for _ in range(rounds + 2)][2:]
-            plain, ours = map(statistics.median, zip(*times, strict=True))
-            print(
-                f"{kind.name}, {size} px: {plain:.0f} ms plain, {ours:.0f} ms, {plain / ours:.2f}x"
-            )
+@click.option("--rounds", default=5)
+@click.option("--memory", is_flag=True, help="Also measure each side's peak memory.")
+def main(names, sizes, device, rounds, memory):
+    print(f"{Runtime.choose(device)}, {torch.get_num_threads()} threads")
+    for size, name in product(sizes, names or GANS):
+        steps = {side: build() for side, build in steps_of(name, size, device).items()}
+        first = {side: seconds(step) for side, step in steps.items()}
+        # In turns, so that all sides meet the same load.
+        times = [[seconds(step) for step in steps.values()] for _ in range(rounds + 1)][1:]
+        plain, eager, compiled = map(statistics.median, zip(*times, strict=True))
+        print(
+            f"{name}, {size} px: plain {1000 * plain:.0f} ms, eager {plain / eager:.2f}x, compiled "
+            f"{plain / compiled:.2f}x after {first['compiled']:.0f} s",
+            flush=True,
+        )
+        for side in ("plain", "compiled") if memory else ():
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(f"  {side}: {pool.apply(peak_memory, (side, name, size, device)):.2f} GB")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,14 @@ def create_backbone(name: str, weights: Path | bool) -> Any:
     return backbone
 
 
+def stages_of(cnn: Any, strides: tuple[int, ...], key: str) -> tuple[list[int], list[int]]:
+    """The indices and widths of a CNN's feature maps at some strides."""
+    stages = {s["reduction"]: (i, s["num_chs"]) for i, s in enumerate(cnn.feature_info)}
+    if not set(strides) <= stages.keys() or not hasattr(cnn, "forward_intermediates"):
+        raise InputError(f"{key} is not a CNN with strides {', '.join(map(str, strides))}.")
+    return [stages[stride][0] for stride in strides], [stages[stride][1] for stride in strides]
+
+
 def _hint(name: str, known: set[str]) -> str:
     hint = suggest(name, known)
     # If nothing is near, there are too many names to list.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from defaug import Batch, Images
@@ -35,6 +35,10 @@ class Album:
     def count(self, label: int) -> int:
         return sum(key.startswith(f"pixels.{label}.") for key in self.tensors)
 
+    @property
+    def has_masks(self) -> bool:
+        return any(key.startswith("mask.") for key in self.tensors)
+
     def add(self, photo: Batch) -> None:
         """Keep a batch of one."""
         label = int(photo.labels[0])
@@ -51,7 +55,7 @@ class Album:
         return self.tensors[f"pixels.{key}"].float() / WHITE, None if mask is None else mask.float()
 
     def save(self, folder: Path) -> None:
-        save_file(self.tensors, folder / FILE)
+        (folder / FILE).write_bytes(save(self.tensors))
 
     def load(self, folder: Path) -> None:
         # Copied, so that the file is not held open.

@@ -17,7 +17,8 @@ class Features:
         self.name = name
         self.basis = f"{name} features" + (f" from {weights.name}" if weights else "")
         self._context = evidence.context
-        self._network = _network(name, weights, evidence).to(self._context.device).eval()
+        self._network = _network(name, weights, evidence).eval()
+        self._context.runtime.arrange(self._network)
         self._known: dict[str, tuple[Tensor, Tensor]] = {}
         # Held-out photos wait until they are asked for, since the reference takes only a few.
         self._extract(evidence.real.with_rows([*evidence.real.rows, *evidence.generated.rows]))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from defaug import Recipe
 from defaug_plugins.classifiers import Locator, Probe
-from defaug_plugins.classifiers.frozen.options import defect_shares, unmarked_defects
+from defaug_plugins.classifiers.frozen.options import defect_shares
 
 if TYPE_CHECKING:
     from defaug import Images
@@ -24,15 +24,14 @@ def auto() -> Recipe:
 
 
 def advise(recipe: Recipe, train: Images) -> Recipe:
-    """`locator` where small, masked defects must be told from good parts; otherwise `probe`."""
+    """`locator` where defects must be told from good parts; otherwise `probe`."""
     if not isinstance(recipe.classifier, Probe):
         return recipe
     classifier: Probe | Locator = recipe.classifier
-    shares = defect_shares(train)
-    has_good = train.good is not None or 0 in shares
-    is_small = any(0 < share < SMALL_DEFECT for share in shares)
-    if has_good and is_small and not unmarked_defects(train, shares):
-        classifier = Locator(**classifier.given())
+    if (clean := _clean_class(train)) is not None:
+        shares = [share for label, share in enumerate(defect_shares(train)) if label != clean]
+        overview = not 0 < min(shares, default=0) < SMALL_DEFECT
+        classifier = Locator(**classifier.given(), clean=train.classes[clean], overview=overview)
     size = recipe.data.size
     if size is None:
         # The default size has the photos' shape, and has grown if their defects are tiny.
@@ -41,3 +40,18 @@ def advise(recipe: Recipe, train: Images) -> Recipe:
         height, width = (PATCH * max(1, round(n * scale / PATCH)) for n in train.spec.size)
         size = height, width
     return recipe.replace(classifier=classifier, data=recipe.data.replace(size=size))
+
+
+def _clean_class(train: Images) -> int | None:
+    """By the user's word, the masks, a name, or else numbers: most parts are good.
+
+    A wrong guess costs little, since cross-validation then falls back on the overview.
+    """
+    if (known := Locator().clean_class(train)) is not None:
+        return known
+    bare = [label for label, share in enumerate(defect_shares(train)) if not share]
+    if train.sounds_good in bare:
+        return train.sounds_good
+    counts = train.labels.bincount()
+    largest = int(counts.argmax())
+    return largest if largest in bare and 3 * counts[largest] >= 2 * counts.sum() else None

@@ -1,25 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-import timm
 import torch
 from pydantic import ValidationError
-from safetensors.torch import save_file
 
 from defaug import InputError, Recipe
 from defaug.run.plan import prepare
 from defaug.testing import check_plugin
 from defaug_plugins import Locator, Probe
+from defaug_plugins.classifiers.frozen.marks import strangeness
 from defaug_plugins.classifiers.frozen.views import plan_views
+from defaug_plugins.recipes.auto import advise
 from support import class_folders, images_from, save, texture
 
 
 @pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    """Options for small networks with random weights, which still tell plain things apart."""
-    folder = tmp_path_factory.mktemp("weights")
-    torch.manual_seed(0)
-    for name in ("test_vit", "test_resnet"):
-        save_file(timm.create_model(name).state_dict(), folder / name)
+def tiny(tiny_weights):
+    folder = tiny_weights
     probe = {"model": "test_vit", "weights": folder / "test_vit"}
     return probe, probe | {"detail_model": "test_resnet", "detail_weights": folder / "test_resnet"}
 
@@ -62,6 +60,37 @@ def test_the_locator_finds_small_defects_without_masks_at_prediction(tiny, tmp_p
     check_deployed(result, tmp_path)
 
 
+def test_the_locator_finds_small_defects_without_any_mask(tiny, tmp_path):
+    for mask in spotted(tmp_path / "p", 14).rglob("*_mask.png"):
+        mask.unlink()
+    result = run(Locator(steps=200, clean="fine", overview=True, **tiny[1]), tmp_path / "p")
+    assert result.scores["classification"].values["accuracy"] > 0.8
+    check_deployed(result, tmp_path)
+
+
+def test_the_strangest_patch_is_the_one_unlike_any_clean_patch():
+    torch.manual_seed(0)
+    scales = torch.tensor([10.0, 1.0])
+    photo = torch.tensor([[15.0, 0], [0, 8], [1, 1]])
+    assert strangeness([photo], [scales * torch.randn(500, 2)])[0].argmax() == 1
+
+
+@pytest.mark.parametrize(
+    ("classes", "counts", "clean"),
+    [
+        (("not OK", "OK"), (5, 5), "OK"),
+        (("crack", "Defect_Free"), (5, 5), "Defect_Free"),
+        (("Defect", "NoDefect"), (5, 5), "NoDefect"),
+        (("a", "b", "c"), (2, 20, 2), "b"),
+        (("broken", "smoke", "abnormal"), (5, 9, 5), None),
+    ],
+)
+def test_auto_guesses_the_good_class_by_its_name_or_its_size(classes, counts, clean):
+    labels = [label for label, count in enumerate(counts) for _ in range(count)]
+    images = replace(images_from(torch.rand(len(labels), 1, 8, 8), labels), classes=classes)
+    assert getattr(advise(Recipe.load("auto"), images).classifier, "clean", None) == clean
+
+
 def test_a_symmetry_that_confuses_the_classes_is_dropped(tiny, tmp_path):
     stripes = 50 * np.sign(np.sin(np.arange(64) * np.pi / 4 + 0.1))
     for i in range(24):
@@ -98,16 +127,17 @@ def test_an_option_that_would_be_ignored_is_refused():
 
 
 def test_the_locator_names_a_class_without_masks(tiny, photos):
-    with pytest.raises(InputError, match="masks or boxes for 'light'"):
+    with pytest.raises(InputError, match="masks or boxes for 'dark', or data"):
         run(Locator(**tiny[1]), photos)
 
 
-@pytest.mark.parametrize(("spot", "name", "side"), [(4, "locator", 336), (40, "probe", 224)])
+@pytest.mark.parametrize(("spot", "overview"), [(4, False), (40, True)])
 def test_auto_chooses_by_the_defects_size_and_leaves_an_ordinary_recipe(
-    tmp_path, monkeypatch, spot, name, side
+    tmp_path, monkeypatch, spot, overview
 ):
     monkeypatch.setattr("defaug.run.plan.check_plugins", lambda *_: None)  # it would download
     auto = Recipe.load("auto").set({"data.path": spotted(tmp_path / "p", 4, spot), "split.test": 0})
     chosen = prepare(auto).recipe
-    assert (chosen.classifier.name, chosen.data.size, chosen.adviser) == (name, (side, side), None)
+    assert chosen.classifier == Locator(clean="fine", overview=overview)
+    assert (chosen.data.size, chosen.adviser) == ((336, 336), None)
     assert prepare(Recipe.from_yaml(chosen.to_yaml())).recipe == chosen

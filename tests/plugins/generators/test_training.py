@@ -6,14 +6,7 @@ from defaug_plugins import DCGAN, WGANGP, ResBHAMDCGAN
 from defaug_plugins.generators.gan.augment import augment, sharpen
 from defaug_plugins.generators.gan.losses import critic_loss, gradient_penalty, r1_penalty
 from defaug_plugins.generators.gan.trainer import Trainer
-from support import images_from
-
-DEVICES = [
-    "cpu",
-    pytest.param(
-        "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-    ),
-]
+from support import DEVICES, images_from
 
 
 def bars():

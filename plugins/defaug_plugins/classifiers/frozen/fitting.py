@@ -3,13 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from cachetools import LRUCache
 from torch import Tensor, nn
 
-from defaug import Batch, ClassifierModel, Context, Images, Lesson, Transform
+from defaug import Batch, ClassifierModel, Context, Images, Lesson, Runtime, Transform
 from defaug_plugins.classifiers.frozen.options import Frozen
+from defaug_plugins.classifiers.frozen.regression import statistics
 from defaug_plugins.classifiers.frozen.views import TURNS, View, plan_views, turned
 
 FOLDS = 3
@@ -17,7 +20,7 @@ CLEARLY_BETTER = 0.03
 SHIFTS = torch.linspace(-1, 1, 41)
 
 # A comparison meets the same photos in every repeat, and the frozen network is all of the cost.
-_MEMORY: LRUCache[Hashable, Tensor] = LRUCache(3 << 30, getsizeof=lambda features: features.nbytes)
+_MEMORY: LRUCache[Hashable, Tensor] = LRUCache(1 << 30, getsizeof=lambda features: features.nbytes)
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,25 @@ class Example:
     features: Tensor
     mask: Tensor | None
 
+    @cached_property
+    def statistics(self) -> Tensor:
+        return statistics(self.features[None].float())
+
+
+class Trial(NamedTuple):
+    """A head, the shift of its logits, and their macro-F1 on parts left out in turn."""
+
+    score: float
+    variant: int
+    shift: Tensor
+
 
 class FrozenModel(ClassifierModel):
     """`body` is `extractor`, which never changes, and then `summariser`."""
 
     most_turns = TURNS["turns"]
+    variants = 1
+    """How many heads `learn` leaves to `select` from, the most trusted first."""
 
     def __init__(self, extractor: nn.Module, summariser: nn.Module, head: nn.Linear) -> None:
         super().__init__(nn.Sequential(extractor, summariser), head)
@@ -41,13 +58,17 @@ class FrozenModel(ClassifierModel):
     def learn(self, examples: list[Example], images: Images) -> None:
         """Fit the summariser and the head from scratch."""
 
+    def select(self, variant: int) -> None:
+        """Set the head."""
+
     @abstractmethod
     def leaning(self, images: Images) -> Tensor:
         """The furthest that calibration may move each class's logit."""
 
-    def describe(self, batch: Batch) -> Tensor:
+    def describe(self, batch: Batch, context: Context) -> Tensor:
         """Frozen features, in half precision to save memory."""
-        features: Tensor = self._parts[0](batch.pixels)
+        with context.autocast():
+            features: Tensor = self._parts[0](batch.pixels)
         return features.half().cpu()
 
     @torch.no_grad()
@@ -57,7 +78,8 @@ class FrozenModel(ClassifierModel):
 
     def features(self, images: Images) -> Tensor:
         views = [View(row) for row in range(len(images))]
-        examples = self.examples(images, views, Context(label="Classifying"))
+        exact = Context(Runtime(self._parts[2].weight.device), label="Classifying")
+        examples = self.examples(images, views, exact)
         return self.summarise(example.features for example in examples)
 
     @torch.no_grad()
@@ -68,19 +90,19 @@ class FrozenModel(ClassifierModel):
         context: Context,
         transform: Transform | None = None,
     ) -> Iterator[Example]:
-        self.eval()
-        extractor, device = self._parts[0], self._parts[2].weight.device
-        weights = sum(float(p.sum()) for p in extractor.parameters())
-        identity = type(extractor).__name__, weights, images.spec
+        extractor, device = self._parts[0], context.device
+        context.runtime.arrange(self.eval())
+        weights = sum(float(p.sum()) for p in extractor.parameters() if p.dim() < 4)
+        identity = type(extractor).__name__, weights, images.spec, str(context.runtime)
         for view in context.track(views, f"{context.label}: features", len(views)):
             row = images.rows[view.row]
             batch = turned(images.batch([view.row]), view.turn).to(device)
             if transform and view.is_extra:
-                features = self.describe(batch := transform(batch))[0]
+                features = self.describe(batch := transform(batch), context)[0]
             elif (known := _MEMORY.get(key := (identity, row.id, view.turn))) is not None:
                 features = known
             else:
-                features = _MEMORY[key] = self.describe(batch)[0]
+                features = _MEMORY[key] = self.describe(batch, context)[0]
             mask = batch.masks[0].bool().cpu() if row.mask_id and batch.masks is not None else None
             yield Example(view, row.label, features, mask)
 
@@ -96,20 +118,19 @@ def fit_frozen(options: Frozen, model: FrozenModel, lesson: Lesson, context: Con
     def allowed(limit: int) -> list[Example]:
         return [example for example in examples if example.view.turn < limit]
 
-    shift = torch.zeros(len(images.classes))
+    trial = Trial(0, 0, torch.zeros(len(images.classes)))
     if folds := _folds(images, examples):
         limits = (
             [n for n in TURNS.values() if n <= turns] if options.symmetry == "auto" else [turns]
         )
         tried = context.track(limits, f"{context.label}: cross-validating", len(limits))
         trials = {limit: _calibrated(model, images, allowed(limit), folds) for limit in tried}
-        best = max(score for score, _ in trials.values())
-        turns = max(n for n, (score, _) in trials.items() if score >= best - CLEARLY_BETTER)
-        shift = trials[turns][1]
+        turns, trial = _first_of_the_best(dict(reversed(trials.items())))
     model.learn(allowed(turns), images)
+    model.select(trial.variant)
     with torch.no_grad():
         bias = model.get_parameter("head.bias")
-        bias.add_(shift.to(bias.device))
+        bias.add_(trial.shift.to(bias.device))
 
 
 def _folds(images: Images, examples: list[Example]) -> list[list[Example]]:
@@ -130,24 +151,35 @@ def _folds(images: Images, examples: list[Example]) -> list[list[Example]]:
 
 def _calibrated(
     model: FrozenModel, images: Images, examples: list[Example], folds: list[list[Example]]
-) -> tuple[float, Tensor]:
-    """The macro-F1 on parts left out in turn, and the shift of the logits that gives it."""
-    held_logits = []
+) -> Trial:
+    logits: list[list[Tensor]] = [[] for _ in range(model.variants)]
     for held in folds:
         parts = {images.rows[example.view.row].group for example in held}
         sources = images.where(lambda row: row.origin == "real" and row.group in parts).sources  # noqa: B023
         rest = [e for e in examples if sources.isdisjoint(images.rows[e.view.row].sources)]
         model.learn(rest, images)
-        with torch.no_grad():
-            held_logits.append(model.head(model.summarise(e.features for e in held)).cpu())
-    logits = torch.cat(held_logits)
-    labels = torch.tensor([example.label for held in folds for example in held])
+        summaries = model.summarise(example.features for example in held)
+        for variant, found in enumerate(logits):
+            model.select(variant)
+            found.append(model.head(summaries).detach().cpu())
+    real = [example for held in folds for example in held]
+    labels = torch.tensor([example.label for example in real])
     shifts = SHIFTS[:, None] * model.leaning(images)
-    scores = torch.stack([_macro_f1((logits + shift).argmax(1), labels) for shift in shifts])
-    # Smoothed, since on a few parts the single best shift is mostly luck.
+    # On a few parts the single best shift is mostly luck, so scores are smoothed and a large
+    # shift must earn more.
     nearness = (-(((SHIFTS[:, None] - SHIFTS) / 0.1) ** 2) / 2).softmax(1)
-    smooth = nearness @ scores - 1e-3 * SHIFTS.abs()
-    return float(smooth.max()), shifts[smooth.argmax()]
+    doubt = SHIFTS**2 / 2 / len({images.rows[example.view.row].group for example in real}) ** 0.5
+    trials = {}
+    for variant, found in enumerate(map(torch.cat, logits)):
+        scores = torch.stack([_macro_f1((found + shift).argmax(1), labels) for shift in shifts])
+        best, place = (nearness @ scores - doubt).max(0)
+        trials[variant] = Trial(float(best), variant, shifts[place])
+    return _first_of_the_best(trials)[1]
+
+
+def _first_of_the_best(trials: dict[int, Trial]) -> tuple[int, Trial]:
+    least = max(trial.score for trial in trials.values()) - CLEARLY_BETTER
+    return next((key, trial) for key, trial in trials.items() if trial.score >= least)
 
 
 def _macro_f1(predicted: Tensor, labels: Tensor) -> Tensor:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from statistics import median
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from defaug import Classifier, ImageSpec, InputError, LocalPath, Setup
+from defaug import Classifier, ImageSpec, InputError, LocalPath, Setup, suggest
 
 if TYPE_CHECKING:
     from defaug import ClassifierModel, Context, Images, Lesson
@@ -23,7 +23,7 @@ _IMAGES = "The most training images to look at, views included."
 
 
 class Frozen(Classifier):
-    unused: ClassVar[tuple[str, ...]] = ("epochs", "schedule", "balanced", "keep")
+    unused: ClassVar[tuple[str, ...]] = ("epochs", "schedule", "balanced", "keep", "minutes")
 
     model: str = Field(
         "vit_small_patch14_dinov2.lvd142m", description="A vision transformer's name in timm."
@@ -31,13 +31,6 @@ class Frozen(Classifier):
     weights: LocalPath | None = Field(None, description="A local file of its weights.")
     symmetry: Symmetry = Field("auto", description=_SYMMETRY)
     images: int = Field(3000, ge=2, description=_IMAGES)
-
-    @model_validator(mode="after")
-    def _nothing_is_ignored(self) -> Self:
-        for key in self.unused:
-            if getattr(self, key) != type(self).model_fields[key].default:
-                raise ValueError(f"`{key}` does not apply to {self.name}")
-        return self
 
     @abstractmethod
     def network(self, spec: ImageSpec, classes: int, pretrained: bool) -> FrozenModel: ...
@@ -77,7 +70,7 @@ class Probe(Frozen):
 
 
 class Locator(Frozen):
-    """For small defects: learns from masks to judge each patch, and reports the worst few."""
+    """Learns to judge each patch, with or without masks, and reports the worst few."""
 
     name: ClassVar[str] = "locator"
 
@@ -85,16 +78,37 @@ class Locator(Frozen):
         "resnet18.a1_in1k", description="A timm CNN, whose early layers add fine detail."
     )
     detail_weights: LocalPath | None = Field(None, description="A local file of its weights.")
+    clean: str | None = Field(
+        None,
+        description="The class without defects. By default `data.good`, or the only one without "
+        "masks.",
+    )
+    overview: bool = Field(
+        False, description="Also judge the photo as a whole. Cross-validation sets that share."
+    )
     images: int = Field(1200, ge=2, description=_IMAGES)
     steps: int = Field(600, ge=1, description="Updates of the patch classifier.")
     batch_size: int = Field(256, ge=2, description="Patches in each update.")
 
     def check(self, setup: Setup) -> None:
-        if lacking := unmarked_defects(setup.train, defect_shares(setup.train)):
+        train = setup.train
+        if self.clean is not None and self.clean not in train.classes:
+            hint = suggest(self.clean, train.classes)
+            raise InputError(f"clean: no class is named '{self.clean}'. {hint}")
+        if self.clean_class(train) is None and 0 in (shares := defect_shares(train)):
             raise InputError(
-                f"needs masks or boxes for '{lacking[-1]}'. Without them, use `probe`."
+                f"needs masks or boxes for '{train.classes[shares.index(0)]}', or data.good to "
+                "name the class without defects. With neither, use `probe`."
             )
         super().check(setup)
+
+    def clean_class(self, images: Images) -> int | None:
+        if self.clean is not None:
+            return images.classes.index(self.clean)
+        if images.good is not None:
+            return images.good
+        bare = [label for label, share in enumerate(defect_shares(images)) if not share]
+        return bare[0] if len(bare) == 1 else None
 
     def network(self, spec: ImageSpec, classes: int, pretrained: bool) -> FrozenModel:
         from defaug_plugins.classifiers.frozen.locator import LocatorModel
@@ -112,10 +126,3 @@ def defect_shares(images: Images) -> list[float]:
         ]
         shares.append(median([share for share in covered if share] or [0.0]))
     return shares
-
-
-def unmarked_defects(images: Images, shares: list[float]) -> list[str]:
-    """The classes without masks, less the one that remains when nothing is found."""
-    bare = [label for label, share in enumerate(shares) if not share]
-    lacking = bare[1:] if images.good is None else [label for label in bare if label != images.good]
-    return [images.classes[label] for label in lacking]

@@ -1,14 +1,12 @@
 """Logistic regression on pooled frozen features."""
 
-import math
-
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from defaug import Images, ImageSpec
 from defaug_plugins.classifiers.frozen.fitting import Example, FrozenModel
 from defaug_plugins.classifiers.frozen.options import Probe
+from defaug_plugins.classifiers.frozen.regression import regress, statistics
 from defaug_plugins.classifiers.frozen.tokens import Tokens
 from defaug_plugins.classifiers.layers import Standardise
 
@@ -24,9 +22,7 @@ class Statistics(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         patches, summary = self.tokens(self.standardise(pixels))
-        mean = patches.mean(1)
-        spread = (patches - mean[:, None]).square().mean(1).sqrt()
-        return torch.cat([mean, spread, patches.amax(1), summary], dim=1)
+        return torch.cat([statistics(patches), summary], dim=1)
 
 
 class ProbeModel(FrozenModel):
@@ -37,37 +33,13 @@ class ProbeModel(FrozenModel):
         self.options, self.block = options, tokens.width
 
     def learn(self, examples: list[Example], images: Images) -> None:
-        head = self._parts[2]
+        options, head = self.options, self._parts[2]
         features = torch.stack([example.features for example in examples]).float()
         labels = torch.tensor([example.label for example in examples])
-        mean, scale = features.mean(0), self._scale(features)
-        inputs = (features - mean) / scale
-        balance = 1 / labels.bincount(minlength=head.out_features).clamp(min=1)
-        weight = torch.zeros(head.weight.shape, requires_grad=True)
-        bias = torch.zeros(head.out_features, requires_grad=True)
-        optimizer = torch.optim.LBFGS(
-            [weight, bias], max_iter=self.options.steps, line_search_fn="strong_wolfe"
+        weight, bias = regress(
+            features, labels, head.out_features, self.block, options.steps, options.weight_decay
         )
-
-        def loss() -> Tensor:
-            optimizer.zero_grad()
-            total = cross_entropy(inputs @ weight.T + bias, labels, balance)
-            (total := total + self.options.weight_decay * weight.square().sum()).backward()
-            return total
-
-        optimizer.step(loss)
-        with torch.no_grad():
-            head.weight.copy_(weight / scale)
-            head.bias.copy_(bias - (weight / scale) @ mean)
-
-    def _scale(self, features: Tensor) -> Tensor:
-        """Gives each block of statistics an equal say, and the whole vector a length near 1."""
-        blocks = (features - features.mean(0)).unflatten(1, (-1, self.block))
-        spread = blocks.square().mean(0).sqrt()
-        # Only part of the way to unit variance, which a few photos estimate badly.
-        spread = spread + 0.5 * spread.mean(1, keepdim=True) + 1e-6
-        lengths = (blocks / spread).square().sum(2).sqrt().mean(0).clamp(min=1e-3)
-        return torch.flatten(spread * lengths[:, None] * math.sqrt(len(lengths)))
+        head.load_state_dict({"weight": weight, "bias": bias})
 
     def leaning(self, images: Images) -> Tensor:
         """Towards or away from the common classes."""

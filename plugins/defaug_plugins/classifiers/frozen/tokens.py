@@ -31,6 +31,8 @@ class Tokens(nn.Module):
         self.layers = sorted({max(0, depth * quarters // 4 - 1) for quarters in (2, 3, 4)})
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        for block in self.network.blocks:  # a CPU's fused kernel is slow in bf16
+            block.attn.fused_attn = not torch.is_autocast_enabled("cpu")
         levels = self.network.forward_intermediates(
             self.resize(images),
             self.layers,

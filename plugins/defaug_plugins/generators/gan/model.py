@@ -2,44 +2,65 @@
 
 import copy
 import math
+from abc import ABC, abstractmethod
+from contextlib import nullcontext
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from defaug import Batch, Context, GeneratorModel, Images, ImageSpec
 from defaug_plugins.generators.gan.options import GAN
-from defaug_plugins.generators.gan.prior import Anchors, Prior
-from defaug_plugins.generators.gan.trainer import Trainer
+from defaug_plugins.generators.gan.trainer import Example, Trainer
 
 PICTURES = 5
 DECAY_SHARE = 0.4
 SETTLING_BATCHES = 16
 
 
+class Examples(ABC):
+    """What one fit learns from."""
+
+    @abstractmethod
+    def for_critic(self, count: int) -> Example: ...
+
+    @abstractmethod
+    def for_generator(self, judged: Example) -> Example:
+        """Given what the critic has just seen."""
+
+
 class GANModel(GeneratorModel):
     """Holds the generator to sample from. The critic lives only as long as the fit."""
 
-    def __init__(self, options: GAN, spec: ImageSpec, classes: int) -> None:
+    trainer = Trainer
+
+    def __init__(self, options: GAN, spec: ImageSpec, classes: int, generator: nn.Module) -> None:
         super().__init__()
         self.options, self.spec, self.classes = options, spec, classes
-        self.generator = options.networks(spec, classes)[0]
-        self.prior = Prior(options, classes)
+        self.generator = generator
+
+    @abstractmethod
+    def examples(self, images: Images, conditions: Tensor, context: Context) -> Examples: ...
+
+    @abstractmethod
+    def draw(self, generator: nn.Module, conditions: Tensor) -> Batch: ...
 
     def fit(self, images: Images, context: Context) -> None:
-        options = self.options
+        options, runtime = self.options, context.runtime
         steps = options.steps
         if options.epochs:
             batches = options.epochs * math.ceil(len(images) / options.batch_size)
             steps = math.ceil(batches / options.critic_steps)
         learner = copy.deepcopy(self.generator) if options.average else self.generator
         critic = options.networks(self.spec, self.classes)[1]
-        trainer = Trainer(options, learner, critic, self.prior, context.runtime)
-        context.runtime.arrange(self.generator)
-        feed = images.feed(context.device)
-        conditions = self._conditions(images.labels)
-        anchors = Anchors(self.prior, images, conditions) if options.anchor else None
+        key = (type(options), options.model_dump_json(), self.spec, self.classes)
+        repays = options.repays_compiling(self.spec, steps)
+        trainer = self.trainer(options, learner, critic, runtime, key if repays else None)
+        runtime.arrange(self.generator)
+        conditions = self.conditions(images.labels)
+        examples = self.examples(images, conditions, context)
         present = conditions.unique().to(context.device)
-        pictured = {math.ceil(steps * (i + 1) / PICTURES) for i in range(PICTURES)}
+        share = max(2, options.batch_size // runtime.processes)
         state: dict[str, nn.Module | torch.optim.Optimizer] = {
             "generator": self.generator,
             "critic": critic,
@@ -53,41 +74,41 @@ class GANModel(GeneratorModel):
             if options.decay:
                 trainer.scale_rates(min(1, (1 - step / steps) / DECAY_SHARE))
             for _ in range(options.critic_steps):
-                real = feed.draw(options.batch_size, balanced=True)
-                labels = self._conditions(real.labels)
-                penalise = step % options.penalty_every == 0
-                context.log(critic=trainer.update_critic(2 * real.pixels - 1, labels, penalise))
-            context.log(generator=trainer.update_generator(labels, anchors))
+                example = examples.for_critic(share)
+                context.log(
+                    critic=trainer.update_critic(example, step % options.penalty_every == 0)
+                )
+            context.log(generator=trainer.update_generator(examples.for_generator(example)))
             if options.average:
                 _follow(self.generator, learner, step)
-            if step + 1 in pictured:
+            if context.milestone(PICTURES):
                 self._picture(present, context)
         self._settle(self.generator, present)
 
     @torch.no_grad()
     def sample(self, labels: Tensor, context: Context) -> Batch:
-        return Batch(self._draw(self.generator.eval(), self._conditions(labels)), labels)
+        context.runtime.arrange(self.generator)
+        # bf16 has about the precision of an 8-bit pixel, and too little for a deeper one.
+        with context.autocast() if self.spec.depth == 8 else nullcontext():
+            made = self.draw(self.generator.eval(), self.conditions(labels))
+        return replace(made, labels=labels)
 
-    def _conditions(self, labels: Tensor) -> Tensor:
+    def conditions(self, labels: Tensor) -> Tensor:
         return labels if self.classes > 1 else torch.zeros_like(labels)
-
-    def _draw(self, generator: nn.Module, conditions: Tensor) -> Tensor:
-        images: Tensor = generator(self.prior(conditions), conditions)
-        return (images + 1) / 2
 
     @torch.no_grad()
     def _settle(
         self, generator: nn.Module, present: Tensor, batches: int = SETTLING_BATCHES
     ) -> None:
         """Measure batch-norm statistics afresh: running ones lag behind the weights."""
-        for module in generator.train().modules():
-            if isinstance(module, nn.BatchNorm2d):
-                module.reset_running_stats()
-                module.momentum = None
+        norms = [m for m in generator.train().modules() if isinstance(m, nn.BatchNorm2d)]
+        for norm in norms:
+            norm.reset_running_stats()
+            norm.momentum = None
         size = self.options.batch_size
-        for batch in range(batches):
+        for batch in range(batches if norms else 0):
             turns = torch.arange(batch * size, (batch + 1) * size, device=present.device)
-            self._draw(generator, present[turns % len(present)])
+            self.draw(generator, present[turns % len(present)])
 
     @torch.no_grad()
     def _picture(self, present: Tensor, context: Context) -> None:
@@ -96,7 +117,7 @@ class GANModel(GeneratorModel):
             generator = copy.deepcopy(self.generator)
             self._settle(generator, present, batches=2)
             conditions = present[torch.arange(8, device=present.device) % len(present)]
-            context.picture(self._draw(generator.eval(), conditions))
+            context.picture(self.draw(generator.eval(), conditions).pixels)
 
 
 @torch.no_grad()

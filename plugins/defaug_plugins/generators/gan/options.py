@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 Beta = Annotated[float, Field(ge=0, lt=1)]
 SMALLEST_SIDE = 16
+COMPILED_PIXELS = 1 << 30
+COMPILED_MINUTES = 5
 
 NOTHING_ADDED: dict[str, Any] = {
     "per": "class",
@@ -37,6 +40,7 @@ NOTHING_ADDED: dict[str, Any] = {
 class GAN(Generator):
     """A generator network and a critic, trained against each other."""
 
+    data_parallel: ClassVar[bool] = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     """For each preset, the values of the options that the user leaves out."""
 
@@ -107,10 +111,15 @@ class GAN(Generator):
         if min(setup.train.spec.size) < SMALLEST_SIDE:
             raise InputError(f"needs a data.size of at least {SMALLEST_SIDE} pixels a side.")
 
-    def build(self, spec: ImageSpec, classes: int) -> GeneratorModel:
-        from defaug_plugins.generators.gan.model import GANModel
+    def repays_compiling(self, spec: ImageSpec, steps: int) -> bool:
+        """By a fixed rule, never by a timing, so that a run repeats."""
+        pixels = steps * (self.critic_steps + 1) * self.batch_size * spec.height * spec.width
+        return pixels >= COMPILED_PIXELS and (self.minutes or math.inf) >= COMPILED_MINUTES
 
-        return GANModel(self, spec, classes if self.per == "all" else 1)
+    def build(self, spec: ImageSpec, classes: int) -> GeneratorModel:
+        from defaug_plugins.generators.gan.prior import NoiseGAN
+
+        return NoiseGAN(self, spec, classes if self.per == "all" else 1)
 
 
 def inherited(key: str, default: object) -> Any:

@@ -5,11 +5,15 @@ its anchor, from which the generator must also redraw that photo. No photo can t
 Samples start part of the way towards an anchor, which keeps a small defect from averaging out.
 """
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
-from defaug import Batch, Images
+from defaug import Batch, Context, Images, ImageSpec
+from defaug_plugins.generators.gan.model import Examples, GANModel
 from defaug_plugins.generators.gan.options import GAN
+from defaug_plugins.generators.gan.trainer import Example
 
 MOST_ANCHORS = 256
 
@@ -45,23 +49,44 @@ class Prior(nn.Module):
         return torch.randn(*shape, self.options.latent, device=device)
 
 
-class Anchors:
-    """Ties a prior's anchors to the photos of one fit."""
+class NoiseGAN(GANModel):
+    """A GAN that draws whole images from a noise vector."""
 
-    def __init__(self, prior: Prior, images: Images, conditions: Tensor) -> None:
-        self._prior = prior
-        self._rows = torch.zeros(prior.codes.shape[:2], dtype=torch.long)
-        chosen: list[int] = []
-        for condition in conditions.unique().tolist():
+    def __init__(self, options: GAN, spec: ImageSpec, classes: int) -> None:
+        super().__init__(options, spec, classes, options.networks(spec, classes)[0])
+        self.prior = Prior(options, classes)
+
+    def examples(self, images: Images, conditions: Tensor, context: Context) -> Examples:
+        return _WholePhotos(self, images, conditions, context.device)
+
+    def draw(self, generator: nn.Module, conditions: Tensor) -> Batch:
+        return Batch((generator(self.prior(conditions), conditions) + 1) / 2, conditions)
+
+
+class _WholePhotos(Examples):
+    def __init__(
+        self, model: NoiseGAN, images: Images, conditions: Tensor, device: torch.device
+    ) -> None:
+        self._model, self._prior, self._feed = model, model.prior, images.feed(device)
+        self._rows = torch.zeros(self._prior.codes.shape[:2], dtype=torch.long)
+        """The photo of each anchor."""
+        for condition in conditions.unique().tolist() if model.options.anchor else ():
             mine = (conditions == condition).nonzero()[:, 0].tolist()
             rows = list({images.rows[row].id: row for row in mine}.values())[:MOST_ANCHORS]
-            self._rows[condition, : len(rows)] = torch.arange(len(chosen), len(chosen) + len(rows))
-            prior.counts[condition] = len(rows)
-            chosen += rows
-        self._feed = images.take(chosen).feed(prior.codes.device)
+            self._rows[condition, : len(rows)] = torch.tensor(rows)
+            self._prior.counts[condition] = len(rows)
 
-    def draw(self, conditions: Tensor) -> tuple[Tensor, Batch]:
-        """An anchor for each condition, and its photo."""
-        slots = self._prior.slots(conditions)
-        photos = self._feed.take(self._rows[conditions.cpu(), slots.cpu()])
-        return self._prior.codes[conditions, slots], photos
+    def for_critic(self, count: int) -> Example:
+        real = self._feed.draw(count, balanced=True)
+        conditions = self._model.conditions(real.labels)
+        return Example(self._prior(conditions), conditions, 2 * real.pixels - 1)
+
+    def for_generator(self, judged: Example) -> Example:
+        noise, conditions = self._prior(judged.labels), judged.labels
+        if not self._model.options.anchor:
+            return replace(judged, noise=noise)
+        half = conditions[: len(conditions) // 2]
+        slots = self._prior.slots(half)
+        noise[: len(half)] = self._prior.codes[half, slots]
+        photos = self._feed.take(self._rows[half.cpu(), slots.cpu()])
+        return Example(noise, conditions, 2 * photos.pixels - 1)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from pydantic import Field
 
 from defaug import Generator, ImageSpec
+from defaug_plugins.generators.photos import MostPhotos
 
 if TYPE_CHECKING:
     from defaug import GeneratorModel
@@ -35,9 +36,7 @@ class PatchSynthesis(Generator):
         le=2048,
         description="Larger photos shrink to this longer side, or to the working size's if more.",
     )
-    photos: int = Field(
-        64, ge=1, le=1024, description="The most photos kept of each class, spread over its parts."
-    )
+    photos: MostPhotos = 64
 
     def build(self, spec: ImageSpec, classes: int) -> GeneratorModel:
         from defaug_plugins.generators.patch_synthesis.model import PatchModel

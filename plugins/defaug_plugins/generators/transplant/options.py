@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 from pydantic import Field
 
 from defaug import Generator, ImageSpec, Setup
+from defaug_plugins.generators.photos import MostPhotos
 
 if TYPE_CHECKING:
     from defaug import GeneratorModel
@@ -42,9 +43,7 @@ class Transplant(Generator):
         le=64,
         description="Shapes and good photos tried for each image; the best is kept.",
     )
-    photos: int = Field(
-        64, ge=1, le=1024, description="The most photos kept of each class, spread over its parts."
-    )
+    photos: MostPhotos = 64
 
     def check(self, setup: Setup) -> None:
         from defaug_plugins.generators.transplant.roles import roles

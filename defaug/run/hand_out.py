@@ -1,0 +1,105 @@
+"""Have other processes do the fits, and put their results in the cache, where a run finds them."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from defaug.errors import InputError, TrainingError
+from defaug.hashing import digest
+from defaug.registry import registry
+from defaug.run.classify import classifier_job
+from defaug.run.expand import Expander
+from defaug.run.fits import Task, drop_checkpoint
+from defaug.run.plan import Plan, installed_code
+from defaug.runtime.cache import cached, is_cached
+from defaug.runtime.device import Runtime
+from defaug.runtime.progress import say, track
+from defaug.runtime.workers import Workers, workers_for
+
+Files = dict[str, bytes]
+
+# A process has one stream of random numbers, which two fits at once would spoil for both.
+_ONE_FIT = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Order:
+    task: Task
+    runtime: tuple[str, str, bool]
+    """The recipe's own words, so that `auto` means the worker's hardware."""
+    software: str
+    threads: int
+
+
+def fit_ahead(plans: Sequence[Plan], scheduler: str | None) -> None:
+    with workers_for(scheduler, plans[0].recipe.device) as workers:
+        if workers:
+            hand_out(plans, workers)
+
+
+def hand_out(plans: Sequence[Plan], workers: Workers) -> None:
+    """In rounds, since a stage's input is what the fits before it made."""
+    walks = [_orders(plan) for plan in plans]
+    while stages := [orders for walk in walks if (orders := next(walk, None)) is not None]:
+        distinct = {digest(o.task.kind, o.task.key): o for orders in stages for o in orders}
+        needed = [o for o in distinct.values() if not is_cached(o.task.kind, o.task.key)]
+        for task, future in track(_done(needed, workers), "Fitting on workers", len(needed)):
+            try:
+                cached(task.kind, task.key, partial(_unpack, future.result()))
+            except InputError as error:  # such as a source photo or a weights file that is here
+                say(f"{task.job.label} is fitted here, since on a worker: {error}")
+
+
+def _orders(plan: Plan) -> Iterator[list[Order]]:
+    recipe, expander = plan.recipe, Expander(plan)
+
+    def order(task: Task) -> Order:
+        runtime = recipe.device, recipe.precision, recipe.compile
+        return Order(task, runtime, _software(task), torch.get_num_threads())
+
+    yield from ([order(task) for task in tasks] for tasks in expander.stages())
+    if recipe.classifier:
+        yield [order(classifier_job(plan, recipe.classifier, expander.images).task)]
+
+
+def _done(orders: list[Order], workers: Workers) -> Iterator[tuple[Task, Future[Files]]]:
+    """Only a few are under way at a time, since each carries a copy of its images."""
+    waiting = orders[::-1]
+    running: dict[Future[Files], Task] = {}
+    while waiting or running:
+        while waiting and len(running) <= workers.count():
+            order = waiting.pop()
+            running[workers.executor.submit(_fulfil, order)] = order.task
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future
+
+
+def _software(task: Task) -> str:
+    code = installed_code(task.job.plugin) or "a script"
+    return f"defaug {registry().version} with {task.job.plugin.name} from {code}"
+
+
+def _fulfil(order: Order) -> Files:
+    """On a worker. Its own cache holds the checkpoints."""
+    if (mine := _software(order.task)) != order.software:
+        raise TrainingError(f"a worker has {mine}, not {order.software}. Install the same there.")
+    with _ONE_FIT:
+        # The number of threads decides the rounding.
+        torch.set_num_threads(min(order.threads, os.cpu_count() or 1))
+        job = replace(order.task.job, runtime=Runtime.choose(*order.runtime))
+        folder = replace(order.task, job=job).result()
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def _unpack(files: Files, folder: Path) -> None:
+    drop_checkpoint(folder)  # of an earlier attempt here
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

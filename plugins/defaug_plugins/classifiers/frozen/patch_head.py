@@ -1,0 +1,94 @@
+"""The small network that judges each patch, and its training."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, gelu
+
+from defaug_plugins.classifiers.frozen.fitting import Example
+from defaug_plugins.classifiers.frozen.marks import Marks
+from defaug_plugins.classifiers.frozen.options import Locator
+from defaug_plugins.classifiers.frozen.regression import statistics
+
+HIDDEN = 128
+WORST_PATCHES = 3
+DEFECT_PATCHES = 40
+ALL_CLEAN_PATCHES = 60_000
+CLEAN_SHARE = 0.75
+SURFACE_NOISE = 0.3
+
+
+class WorstPatches(nn.Module):
+    """Patches to each class's evidence over a clean surface, then pooled hidden units, and with
+    `overview` the patches' statistics."""
+
+    def __init__(self, width: int, classes: int, overview: bool) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(width, HIDDEN)
+        self.scores = nn.Linear(HIDDEN, classes + 1)  # the last is a clean surface
+        self.overview = overview
+        self.features = classes + HIDDEN + 3 * width * overview
+
+    def forward(self, patches: Tensor) -> Tensor:
+        evidence, hidden = self._judge(patches)
+        worst = evidence.topk(min(WORST_PATCHES, patches.shape[1]), dim=1).values.mean(1)
+        whole = [statistics(patches)] if self.overview else []
+        return torch.cat([worst, hidden.amax(1), *whole], dim=1)
+
+    def _judge(self, patches: Tensor) -> tuple[Tensor, Tensor]:
+        scores = self.scores(hidden := gelu(self.hidden(patches)))
+        return scores[..., :-1] - scores[..., -1:], hidden
+
+    @torch.no_grad()
+    def evidence_in(self, photo: Example) -> Tensor:
+        """Each patch's evidence for the photo's own class."""
+        return self._judge(photo.features.to(self.hidden.weight))[0][:, photo.label].cpu()
+
+    def learn(self, photos: list[tuple[Example, Marks]], options: Locator, steps: int) -> None:
+        device, clean = self.hidden.weight.device, self.scores.out_features - 1
+        each = ALL_CLEAN_PATCHES // len(photos) + 1
+        chosen = [_some_patches(*photo, each, clean) for photo in photos]
+        patches, labels, weights = (torch.cat(column) for column in zip(*chosen, strict=True))
+        shares = torch.full((clean + 1,), (1 - CLEAN_SHARE) / max(1, len(labels.unique()) - 1))
+        shares[clean] = CLEAN_SHARE
+        weights = weights * (shares / labels.bincount(weights, clean + 1))[labels]
+        sample = patches[:: max(1, len(patches) // 5000)].float()
+        mean, spread = sample.mean(0).to(device), sample.std(0, correction=0).to(device)
+        spread = spread + 0.1 * spread.mean() + 1e-6
+
+        self.hidden.reset_parameters()
+        self.scores.reset_parameters()
+        optimizer = torch.optim.AdamW(
+            self.parameters(), weight_decay=options.weight_decay, fused=True
+        )
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimizer, options.learning_rate, max(4, steps), cycle_momentum=False
+        )
+        draws = torch.multinomial(weights, steps * options.batch_size, replacement=True)
+        for rows in draws.view(steps, -1):
+            inputs, truth = (patches[rows].to(device) - mean) / spread, labels[rows].to(device)
+            # The difference between two clean patches moves a patch onto another surface.
+            if len(surfaces := inputs[truth == clean]):
+                first, second = surfaces[torch.randint(len(surfaces), (2, len(rows)))]
+                inputs = inputs.add(first - second, alpha=SURFACE_NOISE)
+            optimizer.zero_grad()
+            cross_entropy(self.scores(gelu(self.hidden(inputs))), truth).backward()
+            optimizer.step()
+            schedule.step()
+        with torch.no_grad():
+            self.hidden.weight.div_(spread)
+            self.hidden.bias.sub_(self.hidden.weight @ mean)
+
+
+def _some_patches(
+    photo: Example, marks: Marks, most_clean: int, clean: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Patches, their labels, and weights that make each defect count once."""
+
+    def some(places: Tensor, count: int) -> Tensor:
+        found = places.nonzero()[:, 0]
+        return found[torch.randperm(len(found))[:count]]
+
+    defects, clear = some(marks.defect, DEFECT_PATCHES), some(marks.clean, most_clean)
+    labels = torch.tensor([photo.label] * len(defects) + [clean] * len(clear), dtype=torch.long)
+    weights = torch.where(labels == clean, 1, 1 / max(1, len(defects)))
+    return photo.features[torch.cat([defects, clear])], labels, weights
