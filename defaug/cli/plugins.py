@@ -57,7 +57,8 @@ def reference(distribution: str | None) -> None:
     from defaug.recipe.reference import reference_page
 
     entries = registry().components()
-    if distribution not in (None, *(known := {entry.distribution for entry in entries})):
+    known = {entry.distribution for entry in entries}
+    if distribution is not None and distribution not in known:
         raise InputError(
             f"--distribution: '{distribution}' has no plugin. {suggest(distribution, known)}"
         )

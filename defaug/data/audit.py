@@ -12,8 +12,8 @@ from torch.nn.functional import interpolate, max_pool2d
 
 from defaug.data.layouts.files import CONTACT_SHEET
 from defaug.data.load import Photos
-from defaug.data.pictures import grid
 from defaug.errors import InputError
+from defaug.pictures import grid
 
 SHEET_COLUMNS = 10
 SHEET_CELL = 128

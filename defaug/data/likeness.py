@@ -33,13 +33,13 @@ def signature(pixels: Array, typical_side: float) -> Array:
     side = math.sqrt(pixels[0].size)
     scale = min(1, max(1.25 * GRAIN / typical_side, 0.5 * GRAIN / side))
     size = [max(1, round(length * scale)) for length in pixels.shape[:0:-1]]
-    grey = np.mean([_shrink(plane, size) for plane in pixels], axis=0)
+    grey = _shrink(pixels.sum(axis=0, dtype=np.float32), size) / len(pixels)
     outline = _shrink(grey, [OUTLINE, OUTLINE])
     return np.concatenate([_bytes(_grain(grey)), _bytes(outline - outline.mean())])
 
 
 def _shrink(plane: Array, size: list[int]) -> Array:
-    return cv2.resize(plane.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
 
 
 def _grain(grey: Array) -> Array:

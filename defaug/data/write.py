@@ -8,10 +8,10 @@ from typing import Any
 
 from defaug.data.images import Images, Row
 from defaug.data.layouts.manifest import MANIFEST, PROVENANCE, SYNTHETIC_MARK
-from defaug.data.pictures import write_png
 from defaug.data.pixels import to_stored, to_unit
 from defaug.documents import read_json, write_csv, write_json
 from defaug.hashing import digest
+from defaug.pictures import write_png
 from defaug.runtime.progress import track
 from defaug.runtime.threads import in_threads
 

@@ -34,7 +34,7 @@ class Component(Options):
     revision: ClassVar[int] = 1
     """Raise this to retire cached results when something outside the plugin's package changes."""
     unused: ClassVar[tuple[str, ...]] = ()
-    """Inherited options that this plugin has no use for. They are hidden, and refused if set."""
+    """Inherited options that this plugin has no use for. They are refused if changed."""
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from defaug.data.images import Images
-from defaug.data.pictures import grid
 from defaug.data.write import file_names
+from defaug.pictures import grid
 from defaug.report.pages import data_uri
 
 MARKUP_BYTES = 150

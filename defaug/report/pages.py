@@ -6,8 +6,8 @@ from functools import cache
 import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from defaug.data.pictures import encode
 from defaug.data.pixels import Array
+from defaug.pictures import encode
 from defaug.report.summary import figure
 
 

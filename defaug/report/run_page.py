@@ -9,8 +9,8 @@ from defaug.data.decode import read_photo
 from defaug.data.layouts.manifest import MANIFEST
 from defaug.data.layouts.table import table_rows
 from defaug.data.photo import Photo
-from defaug.data.pictures import grid
 from defaug.data.pixels import to_unit
+from defaug.pictures import grid
 from defaug.report.charts import line_chart
 from defaug.report.embedding import feature_map
 from defaug.report.galleries import Card, misclassified, synthetic_pairs

@@ -24,6 +24,7 @@ from defaug.run.plan import Plan, named
 from defaug.run.record import OperatingPoint
 from defaug.runtime.cache import cached
 from defaug.runtime.context import Context
+from defaug.runtime.device import naming_what_to_lower
 
 
 @dataclass
@@ -71,6 +72,7 @@ class Outcome:
         return [*self.generators, *([self.classifier.fitted] if self.classifier else [])]
 
 
+@naming_what_to_lower("Sampling or scoring")
 def execute(plan: Plan) -> Outcome:
     recipe, sides = plan.recipe, plan.sides
     expander = Expander(plan)

@@ -14,7 +14,7 @@ from defaug.interfaces.augmenter import Augmenter, Transform
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.models import GeneratorModel
 from defaug.run.derive import keeping_defects, sampled, store, stored_rows
-from defaug.run.fits import MODEL, Fitted, Job, Task, drop_checkpoint, restore
+from defaug.run.fits import MODEL, Fitted, Job, Task, restore
 from defaug.run.plan import Plan, named
 from defaug.runtime.cache import cached
 from defaug.runtime.context import Context
@@ -130,7 +130,6 @@ class Expander:
             model = restore(job.build, fit / MODEL, job.runtime) if fit else job.fit_in(folder)
             context = Context(job.runtime, seed, job.label)
             store(sampled(model, counts, spec, context), spec, folder, name)
-            drop_checkpoint(folder)
 
         return Task("images", (share.job.key, name, counts, bool(fit)), share.job, build)
 

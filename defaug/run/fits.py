@@ -2,21 +2,19 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from defaug.documents import read_json
-from defaug.errors import TrainingError
 from defaug.interfaces.component import Learner
 from defaug.interfaces.models import Model
 from defaug.run.record import FitRecord
 from defaug.runtime import team
 from defaug.runtime.cache import cached
-from defaug.runtime.context import CHECKPOINT, Context
-from defaug.runtime.device import Runtime, is_out_of_memory
+from defaug.runtime.context import Context
+from defaug.runtime.device import Runtime, naming_what_to_lower
 
 M = TypeVar("M", bound=Model)
 MODEL = "model"
@@ -62,7 +60,8 @@ class Job(Generic[M]):
     train: Callable[[M, Context], None]
 
     def fit(self, context: Context) -> M:
-        with self.runtime.seeded(self.seed), _naming_what_to_lower(self.label):
+        sizes = [key for key in ("images", "batch_size") if hasattr(self.plugin, key)]
+        with self.runtime.seeded(self.seed), naming_what_to_lower(self.label, *sizes[:1]):
             model = self.build().to(self.runtime.device)
             self.train(model, context)
         return model.eval()
@@ -100,24 +99,6 @@ def _fit_and_save(job: Job[Any], folder: Path) -> None:
     shutil.rmtree(folder / MODEL, ignore_errors=True)
     (folder / MODEL).mkdir()
     model.save(folder / MODEL)
-    drop_checkpoint(folder)
-
-
-@contextmanager
-def _naming_what_to_lower(label: str) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if not is_out_of_memory(error):
-            raise
-        raise TrainingError(
-            f"{label}: ran out of memory. Lower its batch_size, or data.size."
-        ) from error
-
-
-def drop_checkpoint(folder: Path) -> None:
-    for path in folder.glob(f"{Path(CHECKPOINT).stem}.*"):
-        path.unlink()
 
 
 def restore(build: Callable[[], M], folder: Path, runtime: Runtime) -> M:

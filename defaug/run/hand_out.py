@@ -15,7 +15,7 @@ from defaug.hashing import digest
 from defaug.registry import registry
 from defaug.run.classify import classifier_job
 from defaug.run.expand import Expander
-from defaug.run.fits import Task, drop_checkpoint
+from defaug.run.fits import Task
 from defaug.run.plan import Plan, installed_code
 from defaug.runtime.cache import cached, is_cached
 from defaug.runtime.device import Runtime
@@ -73,9 +73,9 @@ def _done(orders: list[Order], workers: Workers) -> Iterator[tuple[Task, Future[
     waiting = orders[::-1]
     running: dict[Future[Files], Task] = {}
     while waiting or running:
-        while waiting and len(running) <= workers.count():
+        while waiting and len(running) < workers.count():
             order = waiting.pop()
-            running[workers.executor.submit(_fulfil, order)] = order.task
+            running[workers.submit(_fulfil, order)] = order.task
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             yield running.pop(future), future
 
@@ -99,7 +99,6 @@ def _fulfil(order: Order) -> Files:
 
 
 def _unpack(files: Files, folder: Path) -> None:
-    drop_checkpoint(folder)  # of an earlier attempt here
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

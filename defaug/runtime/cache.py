@@ -19,6 +19,8 @@ from defaug.hashing import digest
 FORMAT = 1
 LARGE = 16 << 20
 CHECKSUMS = "checksums.json"
+CHECKPOINT = "checkpoint.safetensors"
+_CHECKPOINTS = "checkpoint.*"
 
 
 def cache_root() -> Path:
@@ -49,6 +51,8 @@ def cached(kind: str, key: object, build: Callable[[Path], None]) -> Path:
             build(unfinished)
             (unfinished / CHECKSUMS).write_text(_checksums(unfinished), "utf-8")
             unfinished.rename(entry)
+        for path in entry.glob(_CHECKPOINTS):  # only now, so that no moment is without one
+            path.unlink()
         os.utime(entry)  # pruning goes by last use
     return entry
 
@@ -61,7 +65,11 @@ def _is_sound(entry: Path) -> bool:
 def _checksums(folder: Path) -> str:
     sums = {}
     for path in sorted(folder.rglob("*")):
-        if path.is_file() and path.name != CHECKSUMS:
+        if (
+            path.is_file()
+            and path.name != CHECKSUMS
+            and not (path.parent == folder and path.match(_CHECKPOINTS))
+        ):
             status = path.stat()
             # A study opens the same large blocks once for each of its runs.
             read = _remembered_checksum if status.st_size > LARGE else _checksum

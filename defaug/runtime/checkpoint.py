@@ -1,6 +1,7 @@
 """Nested training state in one safetensors file, so that nothing is pickled."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ def save_state(state: object, path: Path) -> None:
     structure = json.dumps(describe(state))
     unfinished = path.with_suffix(".unfinished")
     unfinished.write_bytes(save(tensors, {"structure": structure}))  # a full disk is an OSError
+    with unfinished.open("r+b") as file:
+        os.fsync(file)  # or a power cut could leave the new name on unwritten blocks
     unfinished.replace(path)
 
 

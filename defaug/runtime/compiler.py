@@ -19,8 +19,6 @@ from defaug.runtime.progress import say
 
 Function = Callable[..., list[Tensor]]
 
-# The same random draws as without compiling, and no choice made by a timing.
-OPTIONS = {"fallback_random": True, "deterministic": True}
 _GRAPHS: LRUCache[Hashable, Function | None] = LRUCache(16)
 
 
@@ -67,6 +65,8 @@ def _build(flat: Function, tensors: list[Tensor]) -> Function | None:
     from torch.fx.experimental.proxy_tensor import make_fx
 
     say("Compiling a training step. Later fits of the same networks reuse it.")
+    # The same random draws as without compiling, and on a GPU no kernel chosen by a timing.
+    options = {"fallback_random": True} | ({"deterministic": True} if tensors[0].is_cuda else {})
     try:
         # Tracing runs on stand-ins, so it changes no weight and draws no random number.
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
@@ -74,7 +74,7 @@ def _build(flat: Function, tensors: list[Tensor]) -> Function | None:
             traced.graph.eliminate_dead_code()
             traced.recompile()
             with torch.no_grad():
-                graph: Any = inductor(traced, [t.detach() for t in tensors], OPTIONS)
+                graph: Any = inductor(traced, [t.detach() for t in tensors], options)
     except Exception as error:  # a toolchain, or a plugin's network, can fail in any way
         cause = str(error).strip().partition("\n")[0]
         say(f"It could not be compiled, so it runs as it is: {cause}")

@@ -17,7 +17,9 @@ from torch.optim import Optimizer
 
 from defaug.errors import TrainingError
 from defaug.hashing import derive_seed
+from defaug.pictures import grid, write_png
 from defaug.runtime import team
+from defaug.runtime.cache import CHECKPOINT
 from defaug.runtime.checkpoint import is_finite, load_state, save_state
 from defaug.runtime.device import Runtime
 from defaug.runtime.progress import progress, track
@@ -25,7 +27,6 @@ from defaug.runtime.progress import progress, track
 T = TypeVar("T")
 State = Mapping[str, nn.Module | Optimizer]
 
-CHECKPOINT = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 30.0
 STEPS_PER_CHECK = 25
 ROLLBACKS = 3
@@ -80,8 +81,6 @@ class Context:
 
     def picture(self, pixels: Tensor) -> None:
         """Keep a row of images from the current step, to show how the fit progressed."""
-        from defaug.data.pictures import grid, write_png
-
         if self.folder:
             write_png(self.folder / f"step-{self._done:08}.png", grid(pixels, len(pixels)))
 
@@ -101,7 +100,7 @@ class Context:
         if saved := self._checkpoint():
             step, rollbacks = self._restore(saved, state), saved["rollbacks"]
             self.earlier_seconds = saved["seconds"]
-        sound = self._snapshot(step, state)
+        sound = copy.deepcopy(self._state(step, state))
         start = time.monotonic() - self.earlier_seconds
         due = time.monotonic() + CHECKPOINT_SECONDS
         reached = Fraction(step, total)
@@ -118,28 +117,28 @@ class Context:
                 yield step
                 step += 1
                 report(step)
-                if step % STEPS_PER_CHECK and reached < 1:
-                    continue
-                if not self._has_diverged(state):
-                    sound.clear()  # frees the old copy before the new one is made
-                    sound = self._snapshot(step, state) if reached < 1 else {}
-                elif (rollbacks := rollbacks + 1) <= ROLLBACKS:
-                    step = self._restore(copy.deepcopy(sound), state)
-                    reached = Fraction(step, total)
-                else:
-                    raise TrainingError(
-                        f"{self.label}: the loss was still not finite by step {step} after "
-                        f"{ROLLBACKS} rollbacks. Lower its learning rate, or set precision=fp32."
-                    )
+                if step % STEPS_PER_CHECK == 0 or reached == 1:
+                    if not self._has_diverged(state):
+                        sound.clear()  # frees the old copy before the new one is made
+                        sound = copy.deepcopy(self._state(step, state)) if reached < 1 else {}
+                    elif (rollbacks := rollbacks + 1) <= ROLLBACKS:
+                        step = self._restore(copy.deepcopy(sound), state)
+                        reached = Fraction(step, total)
+                    else:
+                        raise TrainingError(
+                            f"{self.label}: the loss was still not finite by step {step} after "
+                            f"{ROLLBACKS} rollbacks. Lower its learning rate or set precision=fp32."
+                        )
                 if self.folder and reached < 1 and (now := time.monotonic()) >= due:
                     counts = {"rollbacks": rollbacks, "seconds": now - start}
-                    save_state(sound | counts, self.folder / CHECKPOINT)
+                    if is_finite(current := self._state(step, state)):
+                        save_state(current | counts, self.folder / CHECKPOINT)
                     due = time.monotonic() + CHECKPOINT_SECONDS
 
     def _checkpoint(self) -> Any:
         saved = None
         if self.folder:
-            with suppress(FileNotFoundError, SafetensorError):  # a power cut can leave it cut short
+            with suppress(FileNotFoundError, SafetensorError):
                 saved = load_state(self.folder / CHECKPOINT)
         return team.from_first(saved) if self.runtime.processes > 1 else saved
 
@@ -153,17 +152,18 @@ class Context:
         self.record(**means)
         return is_finite(means)
 
-    def _snapshot(self, step: int, state: State) -> dict[str, Any]:
+    def _state(self, step: int, state: State) -> dict[str, Any]:
         parts = {name: part.state_dict() for name, part in state.items()}
-        curves = {name: list(points) for name, points in self.curves.items()}
-        return {"step": step, "curves": curves, "parts": copy.deepcopy(parts)}
+        return {"step": step, "curves": self.curves, "logged": self._logged, "parts": parts}
 
     def _restore(self, saved: dict[str, Any], state: State) -> int:
         for name, part in state.items():
             part.load_state_dict(saved["parts"][name])
             if isinstance(part, Optimizer):
                 _match_layouts(part)
-        self.curves = saved["curves"]
+        self.curves, self._logged = saved["curves"], defaultdict(list)
+        for name, values in saved["logged"].items():
+            self._logged[name] = [value.to(self.device) for value in values]
         return int(saved["step"])
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from defaug.errors import InputError
+from defaug.errors import InputError, TrainingError
 from defaug.runtime import team
 from defaug.runtime.compiler import Function, compiled, has_compiler
 
@@ -109,7 +109,15 @@ def resident_budget(device: torch.device) -> int:
     return HOST_BUDGET
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an error type of its own. The CPU and MPS allocators say it in words."""
-    said = any(words in str(error) for words in ("out of memory", "DefaultCPUAllocator"))
-    return said or isinstance(error, MemoryError | torch.OutOfMemoryError)
+@contextmanager
+def naming_what_to_lower(work: str, *options: str) -> Iterator[None]:
+    """Turn running out of memory into advice."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # Only CUDA has an error type of its own. The CPU and MPS allocators say it in words.
+        said = any(words in str(error) for words in ("out of memory", "DefaultCPUAllocator"))
+        if not said and not isinstance(error, MemoryError | torch.OutOfMemoryError):
+            raise
+        keys = " or ".join([*(f"its {option}" for option in options), "data.size"])
+        raise TrainingError(f"{work}: ran out of memory. Lower {keys}.") from error

@@ -63,6 +63,7 @@ def anywhere(flag: bool) -> bool:
 def average(tensors: Sequence[Tensor]) -> None:
     """Give each tensor its mean over the processes, with one exchange for all."""
     flat = torch.cat([tensor.flatten() for tensor in tensors])
+    flat = flat.cpu() if flat.is_mps else flat  # which gloo cannot reach
     distributed.all_reduce(flat)
     means = flat.div_(distributed.get_world_size()).split([tensor.numel() for tensor in tensors])
     for tensor, mean in zip(tensors, means, strict=True):

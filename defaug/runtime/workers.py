@@ -1,7 +1,7 @@
 """Other processes to fit in: a Dask cluster's, or one for each of this machine's GPUs."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -17,9 +17,9 @@ CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor
+    submit: Callable[..., Future[Any]]
     count: Callable[[], int]
-    """How many there are now. A cluster may grow."""
+    """How many calls may be under way. A cluster may grow."""
 
 
 def workers_for(scheduler: str | None, device: str) -> AbstractContextManager[Workers | None]:
@@ -45,26 +45,31 @@ def cluster(address: str) -> Iterator[Workers]:
     with client:
         if not client.nthreads():
             say(f"Waiting for a worker to join {address}.")
-        yield Workers(client.get_executor(), lambda: len(client.nthreads()))
+        yield Workers(client.get_executor().submit, lambda: 1 + len(client.nthreads()))
 
 
 @contextmanager
 def processes(count: int) -> Iterator[Workers]:
     """Unlike the standard library's, loky's processes don't run the user's script again."""
     from loky import ProcessPoolExecutor
-    from loky.backend import get_context
 
-    numbers = get_context().SimpleQueue()
-    for number in range(count):
-        numbers.put(number)
-    executor = ProcessPoolExecutor(count, initializer=_take_a_gpu, initargs=(numbers,))
+    # One pool for each GPU, so that a process which loky replaces gets the same one.
+    pools = [ProcessPoolExecutor(1, initializer=_take_gpu, initargs=(n,)) for n in range(count)]
+    latest: dict[int, Future[Any]] = {}
+
+    def submit(*call: Any) -> Future[Any]:
+        idle = next(n for n in range(count) if n not in latest or latest[n].done())
+        latest[idle] = pools[idle].submit(*call)
+        return latest[idle]
+
     try:
-        yield Workers(executor, lambda: count)
+        yield Workers(submit, lambda: count)
     finally:
-        executor.shutdown(kill_workers=True)
+        for pool in pools:
+            pool.shutdown(kill_workers=True)
 
 
-def _take_a_gpu(numbers: Any) -> None:
+def _take_gpu(number: int) -> None:
     console.quiet = True
     if torch.cuda.is_available():
-        torch.cuda.set_device(numbers.get() % torch.cuda.device_count())
+        torch.cuda.set_device(number % torch.cuda.device_count())

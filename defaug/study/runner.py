@@ -111,7 +111,9 @@ def _conduct(study: Study, rounds: list[dict[str, Plan]], folder: Path, choosing
 
     record = _record(study, first, answers, choosing)
     if choosing and record.best:
-        (folder / BEST_RECIPE).write_text(study.recipes[record.best].to_yaml(), "utf-8")
+        best = study.recipes[record.best]
+        best = first[record.best].plan.recipe if best.adviser else best
+        (folder / BEST_RECIPE).write_text(best.to_yaml(), "utf-8")
     leading = record.differences[0].recipe if record.differences else record.reference
     shown = record.best if choosing and record.best else leading
     sections = pages.get(shown) or evidence_sections(first[shown], record_of(first[shown]))

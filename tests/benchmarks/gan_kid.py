@@ -10,8 +10,8 @@ import click
 import torch
 
 from defaug import Recipe
-from defaug.data.pictures import grid, write_png
 from defaug.documents import parse_yaml
+from defaug.pictures import grid, write_png
 from defaug.run.execute import execute
 from defaug.run.plan import prepare
 from defaug_plugins import Probe

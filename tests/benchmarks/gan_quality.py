@@ -7,7 +7,7 @@ import click
 import torch
 
 from defaug import Recipe
-from defaug.data.pictures import grid, write_png
+from defaug.pictures import grid, write_png
 from defaug.run.execute import execute
 from defaug.run.plan import prepare
 

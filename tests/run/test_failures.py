@@ -65,8 +65,8 @@ def test_the_same_command_goes_on_to_the_same_result(start, unbroken, tmp_path, 
     code, again = start(tmp_path)
     assert code == 0
     assert products(tmp_path) == expected
-    if kind == "step":  # at most the two GAN steps since the last checkpoint are done again
-        assert again["step"] <= counts["step"] - number + 4
+    if kind == "step":  # only the step that was under way, with its two losses, is done again
+        assert again["step"] <= counts["step"] - number + 2
 
 
 def test_a_checkpoint_that_is_cut_short_is_passed_over(start, unbroken, tmp_path):

@@ -152,7 +152,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(photos, monkeypatch, fres
     with pytest.raises(KeyboardInterrupt):
         recipe.run(photos, "resumed")
     assert products(recipe.run(photos, "resumed")) == products(unbroken)
-    assert done[28] == 25
+    assert done[28] == 27
 
 
 def test_a_different_run_replaces_a_folder_only_on_request_and_spares_the_users_files(photos):

@@ -55,7 +55,7 @@ def test_the_probe_learns_predicts_and_exports(tiny, tmp_path):
 
 
 def test_the_locator_finds_small_defects_without_masks_at_prediction(tiny, tmp_path):
-    result = run(Locator(steps=200, **tiny[1]), spotted(tmp_path / "p", 14))
+    result = run(Locator(**tiny[1]), spotted(tmp_path / "p", 14))
     assert result.scores["classification"].values["accuracy"] > 0.8
     check_deployed(result, tmp_path)
 
@@ -121,6 +121,13 @@ def test_views_keep_to_the_budget_and_favour_small_classes():
     assert sorted(view.turn for view in rare) == sorted([*range(8)] * 2)
 
 
+def test_a_large_class_keeps_some_generated_images_when_it_is_cut():
+    real = images_from(torch.rand(300, 1, 8, 8), [0] * 298 + [1] * 2)
+    made = images_from(torch.rand(20, 1, 8, 8), [0] * 20, origin="generated")
+    views = plan_views(real.with_rows([*real.rows, *made.rows]), 96, 8, 8)
+    assert sum(view.row >= 300 for view in views) == 10
+
+
 def test_an_option_that_would_be_ignored_is_refused():
     with pytest.raises(ValidationError, match="`epochs` does not apply"):
         Probe(epochs=3)
@@ -137,7 +144,11 @@ def test_auto_chooses_by_the_defects_size_and_leaves_an_ordinary_recipe(
 ):
     monkeypatch.setattr("defaug.run.plan.check_plugins", lambda *_: None)  # it would download
     auto = Recipe.load("auto").set({"data.path": spotted(tmp_path / "p", 4, spot), "split.test": 0})
+    auto = auto.set({"data.good": "fine"})
+    assert prepare(Recipe.from_yaml(auto.to_yaml())).recipe.classifier.steps == Locator().steps
+    assert prepare(auto.replace(expand=[])).recipe.expand == []
     chosen = prepare(auto).recipe
     assert chosen.classifier == Locator(clean="fine", overview=overview)
+    assert [stage.name for stage in chosen.expand] == ["transplant"] * (not overview)
     assert (chosen.data.size, chosen.adviser) == ((336, 336), None)
     assert prepare(Recipe.from_yaml(chosen.to_yaml())).recipe == chosen

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from cachetools import LRUCache
 from torch import Tensor, nn
+from torch.nn.functional import one_hot
 
 from defaug import Batch, ClassifierModel, Context, Images, Lesson, Runtime, Transform
 from defaug_plugins.classifiers.frozen.options import Frozen
@@ -163,17 +164,17 @@ def _calibrated(
             model.select(variant)
             found.append(model.head(summaries).detach().cpu())
     real = [example for held in folds for example in held]
-    labels = torch.tensor([example.label for example in real])
+    truth = one_hot(torch.tensor([example.label for example in real]), len(images.classes))
     shifts = SHIFTS[:, None] * model.leaning(images)
-    # On a few parts the single best shift is mostly luck, so scores are smoothed and a large
-    # shift must earn more.
-    nearness = (-(((SHIFTS[:, None] - SHIFTS) / 0.1) ** 2) / 2).softmax(1)
+    # On a few parts the single best shift is mostly luck, so a large one must earn more.
     doubt = SHIFTS**2 / 2 / len({images.rows[example.view.row].group for example in real}) ** 0.5
     trials = {}
-    for variant, found in enumerate(map(torch.cat, logits)):
-        scores = torch.stack([_macro_f1((found + shift).argmax(1), labels) for shift in shifts])
-        best, place = (nearness @ scores - doubt).max(0)
-        trials[variant] = Trial(float(best), variant, shifts[place])
+    for variant, found in enumerate(logits):
+        shifted = torch.cat(found) + shifts[:, None]
+        # Counting each answer by its odds smooths the score, and favours a margin.
+        place = (_macro_f1(shifted.softmax(2), truth) - doubt).argmax()
+        score = _macro_f1(one_hot(shifted[place].argmax(1), truth.shape[1]), truth)
+        trials[variant] = Trial(float(score), variant, shifts[place])
     return _first_of_the_best(trials)[1]
 
 
@@ -182,10 +183,6 @@ def _first_of_the_best(trials: dict[int, Trial]) -> tuple[int, Trial]:
     return next((key, trial) for key, trial in trials.items() if trial.score >= least)
 
 
-def _macro_f1(predicted: Tensor, labels: Tensor) -> Tensor:
-    classes = int(labels.max()) + 1
-    hits, said, true = (
-        t.bincount(minlength=classes)[:classes]
-        for t in (labels[predicted == labels], predicted, labels)
-    )
-    return (2 * hits / (said + true).clamp(min=1)).mean()
+def _macro_f1(answers: Tensor, truth: Tensor) -> Tensor:
+    """Both are (..., photos, classes)."""
+    return (2 * (answers * truth).sum(-2) / (answers + truth).sum(-2)).mean(-1)

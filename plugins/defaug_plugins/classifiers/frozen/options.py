@@ -86,7 +86,7 @@ class Locator(Frozen):
     overview: bool = Field(
         False, description="Also judge the photo as a whole. Cross-validation sets that share."
     )
-    images: int = Field(1200, ge=2, description=_IMAGES)
+    images: int = Field(1500, ge=2, description=_IMAGES)
     steps: int = Field(600, ge=1, description="Updates of the patch classifier.")
     batch_size: int = Field(256, ge=2, description="Patches in each update.")
 

@@ -30,6 +30,10 @@ def plan_views(images: Images, budget: int, turns: int, most_views: int) -> list
         count = min(wanted[label], max(1, budget // (len(members) - place)))
         budget -= count
         rows = members[label]  # real photos come first
+        made = [row for row in rows if images.rows[row].origin == "generated"]
+        if count < len(rows) and (spared := made[: count // 8]):
+            # Or a generator's traces would be seen in the small classes alone, and mark them.
+            rows = [*spared, *(row for row in rows if row not in spared)]
         for number in range(count):
             lap, row = number // len(rows), rows[number % len(rows)]
             # Photos start at different turns, so that a few laps cover them all.

@@ -48,7 +48,8 @@ class FewshotModel(GANModel):
 
     def draw(self, generator: nn.Module, conditions: Tensor) -> Batch:
         photos = [self.album.draw(condition) for condition in conditions.tolist()]
-        moved = torch.stack([self._moved(*photo) for photo in photos]).to(conditions.device)
+        with torch.autocast("cpu", enabled=False):  # bf16 is too coarse for coordinates
+            moved = torch.stack([self._moved(*photo) for photo in photos]).to(conditions.device)
         pixels = ((generator(moved, conditions) + 1) / 2).clamp(0, 1)
         masked = torch.tensor([mask is not None for _, mask in photos], device=conditions.device)
         masks = (moved[:, -1:], masked) if self.album.has_masks else ()

@@ -26,10 +26,12 @@ class QuickKernels(TorchFunctionMode):
         return self._forms.get(func, func)(*args, **kwargs or {})
 
 
-def _convolution(maps: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Any) -> Tensor:
+def _convolution(*arguments: Any, **named: Any) -> Tensor:
     """torch's own second derivative convolves with a kernel as large as the map, which is slow."""
-    if isinstance(geometry[1], str):  # `padding="same"`
-        return functional.conv2d(maps, weight, bias, *geometry)
+    # Only as `nn.Conv2d` calls it, with the padding in numbers.
+    if len(arguments) < 7 or not all(isinstance(pair, tuple) for pair in arguments[3:6]):
+        return functional.conv2d(*arguments, **named)
+    maps, weight, bias, *geometry = arguments
     result = functional.conv2d(maps.detach(), weight, bias, *geometry)
     joined: Tensor = _InputGradient.apply(result, maps, weight, geometry)
     return joined

@@ -38,10 +38,12 @@ def roles(images: Images) -> tuple[int, list[Images]]:
 
 
 def _unnamed_good(clean: Images, defective: Images) -> int:
-    # A class with no masks at all may be defects that nobody drew, so it is never assumed good.
+    # A class with no masks at all may be defects that nobody drew, so it also needs a name.
     empty = {row.label for row in clean.rows if row.mask_id} - set(defective.labels.tolist())
     if len(empty) == 1:
         return empty.pop()
+    if (named := clean.sounds_good) is not None and not defective.of_class(named).rows:
+        return named
     names = ", ".join(f"'{clean.classes[label]}'" for label in sorted(empty))
     found = f"{names} all have" if empty else f"none of {list(clean.classes)} has"
     raise InputError(

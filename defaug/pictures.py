@@ -1,12 +1,14 @@
 """Images for people and for other programs to look at."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-from defaug.data.pixels import Array
+Array = NDArray[Any]
 
 
 def grid(pixels: Tensor, columns: int, gap: int = 2) -> Array:
