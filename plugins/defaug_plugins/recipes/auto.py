@@ -5,23 +5,21 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from defaug import InputError, Recipe, Setup
+from defaug import Recipe
 from defaug_plugins.classifiers import Locator, Probe
 from defaug_plugins.classifiers.frozen.options import defect_shares
-from defaug_plugins.generators import Transplant
 
 if TYPE_CHECKING:
     from defaug import Images
 
 SMALL_DEFECT = 0.05
-TRANSPLANTS = 64
 SIDES = {Probe: 224, Locator: 336}
 LARGEST_SIDE = 448
 PATCH = 14
 
 
 def auto() -> Recipe:
-    """For your own photos: picks the classifier, the size and any generator."""
+    """For your own photos: picks the classifier and the size from the training side."""
     return Recipe(adviser="auto", classifier=Probe())
 
 
@@ -30,15 +28,11 @@ def advise(recipe: Recipe, train: Images) -> Recipe:
     if not isinstance(recipe.classifier, Probe):
         return recipe
     classifier: Probe | Locator = recipe.classifier
-    expand = recipe.expand
     if (clean := _clean_class(train)) is not None:
         shares = [share for label, share in enumerate(defect_shares(train)) if label != clean]
         overview = not 0 < min(shares, default=0) < SMALL_DEFECT
         changed = {key: value for key, value in classifier if value != getattr(Probe(), key)}
         classifier = Locator(**changed, clean=train.classes[clean], overview=overview)
-        # The one place where a generator has been measured to help these classifiers.
-        if not overview and "expand" not in recipe.given() and _can_transplant(train):
-            expand = [Transplant(samples=TRANSPLANTS)]
     size = recipe.data.size
     if size is None:
         # The default size has the photos' shape, and has grown if their defects are tiny.
@@ -53,15 +47,7 @@ def advise(recipe: Recipe, train: Images) -> Recipe:
             classifier = classifier.replace(
                 images=max(2, classifier.images * SIDES[Locator] ** 2 // area)
             )
-    return recipe.replace(expand=expand, classifier=classifier, data=recipe.data.replace(size=size))
-
-
-def _can_transplant(train: Images) -> bool:
-    try:
-        Transplant().check(Setup(train, 0))
-    except InputError:
-        return False
-    return True
+    return recipe.replace(classifier=classifier, data=recipe.data.replace(size=size))
 
 
 def _clean_class(train: Images) -> int | None:

@@ -144,11 +144,8 @@ def test_auto_chooses_by_the_defects_size_and_leaves_an_ordinary_recipe(
 ):
     monkeypatch.setattr("defaug.run.plan.check_plugins", lambda *_: None)  # it would download
     auto = Recipe.load("auto").set({"data.path": spotted(tmp_path / "p", 4, spot), "split.test": 0})
-    auto = auto.set({"data.good": "fine"})
     assert prepare(Recipe.from_yaml(auto.to_yaml())).recipe.classifier.steps == Locator().steps
-    assert prepare(auto.replace(expand=[])).recipe.expand == []
     chosen = prepare(auto).recipe
     assert chosen.classifier == Locator(clean="fine", overview=overview)
-    assert [stage.name for stage in chosen.expand] == ["transplant"] * (not overview)
     assert (chosen.data.size, chosen.adviser) == ((336, 336), None)
     assert prepare(Recipe.from_yaml(chosen.to_yaml())).recipe == chosen

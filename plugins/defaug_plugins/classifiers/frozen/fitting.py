@@ -119,7 +119,7 @@ def fit_frozen(options: Frozen, model: FrozenModel, lesson: Lesson, context: Con
     def allowed(limit: int) -> list[Example]:
         return [example for example in examples if example.view.turn < limit]
 
-    trial = Trial(0, 0, torch.zeros(len(images.classes)))
+    trial = Trial(0, model.variants // 2, torch.zeros(len(images.classes)))  # with no folds, hedge
     if folds := _folds(images, examples):
         limits = (
             [n for n in TURNS.values() if n <= turns] if options.symmetry == "auto" else [turns]
