@@ -21,7 +21,7 @@ SMALL = {
     "defaug recipe run auto": "data.size=56",
     "defaug recipe run examples": "expand.0.steps=30 expand.0.samples=4 classifier.steps=3",
     "defaug recipe compare": BRIEF,
-    "defaug recipe sweep": BRIEF,
+    "defaug recipe sweep": "data.size=32 expand=[] metrics=[] classifier.steps=3",
 }
 # `run` installs and tests, and tries the quickstart.
 DONE_ALREADY = ("pip install . ", 'pip install -e ".[dev]"')

@@ -16,6 +16,7 @@ FILE_EVENTS = {"os.rename", "os.remove", "os.mkdir", "os.utime"}
 def run(arguments, cache, disaster=None, kind=None, number=None, tally=None):
     """`kind` is a training `step`, a `save` that is half written, or any other `file` event."""
     os.environ["DEFAUG_CACHE"] = cache
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     context.CHECKPOINT_SECONDS, context.STEPS_PER_CHECK = 0, 4
     seen, write, log = Counter(), Path.write_bytes, context.Context.log
 

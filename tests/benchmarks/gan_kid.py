@@ -1,6 +1,6 @@
 """Each GAN's KID after equal training time, against unseen photos, on DINOv2's features.
 
-No GAN trains on DINOv2. The figure is the mean over the classes, times 1,000.
+No GAN trains on DINOv2. The figure is the mean over the classes.
 """
 
 from pathlib import Path
@@ -25,9 +25,7 @@ def kid(judge, images, unseen):
         return judge.features(some.of_class(label).take(range(SAMPLES)))[:, -384:].double()
 
     labels = images.labels.unique().tolist()
-    return 1000 * fmean(
-        kernel_distance(features(images, n), features(unseen, n))[0] for n in labels
-    )
+    return fmean(kernel_distance(features(images, n), features(unseen, n))[0] for n in labels)
 
 
 @click.command(help=__doc__)
@@ -50,7 +48,7 @@ def main(photos, gans, minutes, size, shots, seed, sheets):
         judge = Probe().build(made.spec, len(made.classes))
         print(
             f"{gan}: {outcome.generators[0].record.stopped[0]} steps, KID "
-            f"{kid(judge, made, sides.test):.0f}, copied {copying['copied']:.1%} (unseen photos "
+            f"{kid(judge, made, sides.test):.1f}, copied {copying['copied']:.1%} (unseen photos "
             f"{copying['reference']:.1%}), variety {copying['variety']:.2f}",
             flush=True,
         )

@@ -47,12 +47,12 @@ def main(photos, name, size):
     )
     plain = paper.epochs * statistics.median(seconds(step) for _ in range(9))
     spent, target = trial(paper)
-    print(f"paper: KID {target:.0f}, {plain:.0f} s plain, {spent:.0f} s in defaug", flush=True)
+    print(f"paper: KID {target:.1f}, {plain:.0f} s plain, {spent:.0f} s in defaug", flush=True)
     for kind in (FewshotGAN, DCGAN):
         for steps in (250, 500, 1000, 2000, 4000):
             spent, reached = trial(kind(steps=steps))
             print(
-                f"{kind.name}, {steps} steps: KID {reached:.0f}, {plain / spent:.0f}x", flush=True
+                f"{kind.name}, {steps} steps: KID {reached:.1f}, {plain / spent:.0f}x", flush=True
             )
             if reached <= target or spent > plain / 20:
                 break
