@@ -55,7 +55,7 @@ class BlockWriter:
             if array is not None:
                 # The first write truncates whatever an interrupted attempt left.
                 with (self._folder / f"{name}.{suffix}").open("ab" if index else "wb") as file:
-                    file.write(array.tobytes())
+                    file.write(np.ascontiguousarray(array).data)
         return name, index
 
 

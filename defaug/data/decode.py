@@ -71,10 +71,11 @@ def _decode(path: Path) -> tuple[Array, int]:
         raise InputError(f"{path}: has {image.dtype} pixels. Save it with 8 or 16 bits, unsigned.")
     if image.ndim == 2:
         return image[None], orientation
-    blue, green, red = cv2.split(image)[:3]
-    if np.array_equal(blue, green) and np.array_equal(green, red):
-        return blue[None], orientation
-    return np.stack([red, green, blue]), orientation
+    planes = np.empty((3, *image.shape[:2]), image.dtype)
+    cv2.mixChannels([image], list(planes), [2, 0, 1, 1, 0, 2])  # from interleaved BGR
+    red, green, blue = planes
+    is_grey = np.array_equal(red, green) and np.array_equal(green, blue)
+    return planes[:1] if is_grey else planes, orientation
 
 
 def _refuse_misread_kinds(header: Image.Image, path: Path) -> None:

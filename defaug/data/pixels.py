@@ -15,7 +15,7 @@ Array = NDArray[Any]
 
 def resize(pixels: Tensor, size: tuple[int, int]) -> Tensor:
     """The one resize of training, prediction and export. It stretches, and never crops."""
-    return interpolate(pixels, size=size, mode="bilinear", antialias=True).round()
+    return interpolate(pixels, size=size, mode="bilinear", antialias=True).round_()
 
 
 def resize_stored(pixels: Array, size: tuple[int, int]) -> Array:

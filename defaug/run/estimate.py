@@ -118,4 +118,6 @@ def training_seconds(plans: Iterable[Plan]) -> float:
 def announce(seconds: float) -> str:
     units = (("days", 86400), ("hours", 3600), ("minutes", 60))
     unit, length = next(((u, n) for u, n in units if seconds >= 2 * n), ("seconds", 1))
-    return f"Training will take about {seconds / length:,.0f} {unit} on this machine."
+    return (
+        f"Training will take about {seconds / length:,.0f} {unit} here, plus sampling and scoring."
+    )

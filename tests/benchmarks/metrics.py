@@ -91,6 +91,7 @@ def main(photos, counts, features):
     console.quiet = True
     images = load_images(photos, size=128, find_parts=False)
     order = torch.randperm(len(images), generator=torch.Generator().manual_seed(0)).tolist()
+    SSIM().measure(evidence(images.take(order[:20]), images.take(order[20:40])))  # to warm up
     for count in counts or (200, 2000):
         real, generated = (images.take(order[side:count:2]) for side in (0, 1))
         ssim(real, generated)

@@ -42,13 +42,14 @@ def classifier_step(classifier, images, runtime):
 
 
 @torch.no_grad()
-def sampling(gan, spec, runtime):
+def sampling(gan, images, runtime):
+    spec, count = images.spec, images.batch_size
     plain = gan.networks(spec, 1)[0].to(runtime.device).eval()
     model, context = gan.build(spec, 1).to(runtime.device), Context(runtime)
-    labels = torch.zeros(16, dtype=torch.long, device=runtime.device)
+    labels = torch.zeros(count, dtype=torch.long, device=runtime.device)
     side_by_side(
         f"{gan.name} sampling",
-        lambda: plain(torch.randn(16, gan.latent, device=runtime.device), labels),
+        lambda: plain(torch.randn(count, gan.latent, device=runtime.device), labels),
         lambda: model.sample(labels, context),
     )
 
@@ -65,7 +66,7 @@ def main(device, size):
     for classifier in (Timm(pretrained=False), LightVGG(), LeNet()):
         classifier_step(classifier, images, runtime)
     for kind in (DCGAN, ResBHAMDCGAN):
-        sampling(kind(preset="paper"), images.spec, runtime)
+        sampling(kind(preset="paper"), images, runtime)
 
 
 if __name__ == "__main__":

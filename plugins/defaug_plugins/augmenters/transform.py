@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -32,7 +33,7 @@ class ClassicalTransform:
         gains = batch.pixels.new_empty(count, 1, 1, 1).uniform_(*self.options.brightness)
         noise = _noise(batch.pixels) if self.options.noise else None
 
-        pixels = batch.pixels.new_empty(batch.pixels.shape)
+        pixels = _empty_like(batch.pixels)
         masks = None if batch.masks is None else torch.empty_like(batch.masks)
         for rows in _slices(pixels):
             moved = self._move(batch[rows], matrices[rows])
@@ -52,6 +53,13 @@ class ClassicalTransform:
         if batch.masks is None:
             return replace(batch, pixels=planes)
         return replace(batch, pixels=planes[:, :-1], masks=to_mask(planes[:, -1:]))
+
+
+def _empty_like(pixels: Tensor) -> Tensor:
+    """NumPy asks Linux for huge pages. Faulting in torch's small ones is a fifth of the work."""
+    if not pixels.is_cpu:
+        return pixels.new_empty(pixels.shape)
+    return torch.from_numpy(np.empty(pixels.nbytes, np.uint8)).view(pixels.dtype).view(pixels.shape)
 
 
 def _slices(pixels: Tensor) -> list[slice]:

@@ -1,4 +1,4 @@
-"""Quicker forms of two operations, swapped in while any GAN's networks train."""
+"""Quicker forms of three operations, swapped in while any GAN's networks train."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,9 +15,9 @@ class QuickKernels(TorchFunctionMode):
 
     def __init__(self, twice: bool, compiled: bool) -> None:
         super().__init__()
-        norm = _norm_in_steps if compiled else _norm_by_groups
         self._forms: dict[object, Callable[..., Tensor]] = {
-            functional.instance_norm: partial(_instance_norm, norm)
+            functional.instance_norm: partial(_instance_norm, compiled),
+            Tensor.div: _divide,
         }
         if twice:
             self._forms[functional.conv2d] = _convolution
@@ -58,20 +58,22 @@ class _InputGradient(torch.autograd.Function):
         return gradient, spread.to(ctx.dtype), None, None
 
 
-def _instance_norm(form: Callable[..., Tensor], maps: Tensor, **options: Any) -> Tensor:
+def _instance_norm(compiled: bool, maps: Tensor, **options: Any) -> Tensor:
     """torch's own copies the maps out of the channels-last layout, and back."""
     if options["running_mean"] is not None or options["bias"] is None:
         return functional.instance_norm(maps, **options)
-    return form(maps, options["weight"], options["bias"], options["eps"])
+    values = maps.float() if compiled else maps  # a compiler needs fp32 to sum, and fuses the cast
+    # Sums, since the gradient of a mean is written out in full, in the wrong layout.
+    cells = maps.shape[2] * maps.shape[3]
+    centred = values + values.sum((2, 3), keepdim=True) / -cells
+    variance = (centred * centred).sum((2, 3), keepdim=True).float() / cells
+    scale = (variance + options["eps"]).rsqrt() * options["weight"][:, None, None]
+    shift = options["bias"][:, None, None]
+    return (centred * scale.to(values.dtype) + shift.to(values.dtype)).to(maps.dtype)
 
 
-def _norm_by_groups(maps: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
-    return functional.group_norm(maps, len(weight), weight, bias, eps)
-
-
-def _norm_in_steps(maps: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
-    """Many passes, which a compiler fuses."""
-    exact = maps.float()
-    centred = exact - exact.mean((2, 3), keepdim=True)
-    scale = (centred.square().mean((2, 3), keepdim=True) + eps).rsqrt() * weight[:, None, None]
-    return torch.addcmul(bias[:, None, None], centred, scale).to(maps.dtype)
+def _divide(above: Any, below: Any, **options: Any) -> Tensor:
+    """Spectral norm divides a whole weight by one number. A product's gradient is cheaper."""
+    if isinstance(below, Tensor) and not below.dim() and not options:
+        return torch.mul(above, below.reciprocal())
+    return torch.div(above, below, **options)
