@@ -32,7 +32,9 @@ def advise(recipe: Recipe, train: Images) -> Recipe:
         shares = [share for label, share in enumerate(defect_shares(train)) if label != clean]
         overview = not 0 < min(shares, default=0) < SMALL_DEFECT
         changed = {key: value for key, value in classifier if value != getattr(Probe(), key)}
-        classifier = Locator(**changed, clean=train.classes[clean], overview=overview)
+        classifier = Locator(
+            **changed, clean=train.classes[clean], overview=overview, surroundings=not overview
+        )
     size = recipe.data.size
     if size is None:
         # The default size has the photos' shape, and has grown if their defects are tiny.

@@ -5,11 +5,12 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from defaug import InputError, Recipe
+from defaug import ImageSpec, InputError, Recipe
 from defaug.run.plan import prepare
 from defaug.testing import check_plugin
 from defaug_plugins import Locator, Probe
 from defaug_plugins.classifiers.frozen.marks import strangeness
+from defaug_plugins.classifiers.frozen.patch_head import Surroundings
 from defaug_plugins.classifiers.frozen.views import plan_views
 from defaug_plugins.recipes.auto import advise
 from support import class_folders, images_from, save, texture
@@ -55,7 +56,7 @@ def test_the_probe_learns_predicts_and_exports(tiny, tmp_path):
 
 
 def test_the_locator_finds_small_defects_without_masks_at_prediction(tiny, tmp_path):
-    result = run(Locator(**tiny[1]), spotted(tmp_path / "p", 14))
+    result = run(Locator(surroundings=True, **tiny[1]), spotted(tmp_path / "p", 14))
     assert result.scores["classification"].values["accuracy"] > 0.8
     check_deployed(result, tmp_path)
 
@@ -66,6 +67,20 @@ def test_the_locator_finds_small_defects_without_any_mask(tiny, tmp_path):
     result = run(Locator(steps=200, clean="fine", overview=True, **tiny[1]), tmp_path / "p")
     assert result.scores["classification"].values["accuracy"] > 0.8
     check_deployed(result, tmp_path)
+
+
+def test_surroundings_are_the_mean_of_a_patchs_own_neighbours():
+    patches = torch.arange(16.0).view(1, 8, 2)
+    widened = Surroundings((2, 4), slice(1, 2))(patches)
+    assert widened[0, :, 2].tolist() == [6, 7, 9, 10] * 2
+    assert torch.equal(widened[..., :2], patches)
+
+
+def test_a_defect_that_clean_parts_seem_to_have_needs_more_evidence(tiny):
+    model = Locator(**tiny[1]).build(ImageSpec(64, 64), 3)
+    model._is_clean = torch.tensor([0.0, 0, 1])
+    logits = torch.tensor([[3.0, -7, 2], [3, -7, 2], [0, 50, 2]])
+    assert model.handicaps(logits, torch.tensor([2, 2, 1])).tolist() == pytest.approx([2, -2, 0])
 
 
 def test_the_strangest_patch_is_the_one_unlike_any_clean_patch():
@@ -146,6 +161,6 @@ def test_auto_chooses_by_the_defects_size_and_leaves_an_ordinary_recipe(
     auto = Recipe.load("auto").set({"data.path": spotted(tmp_path / "p", 4, spot), "split.test": 0})
     assert prepare(Recipe.from_yaml(auto.to_yaml())).recipe.classifier.steps == Locator().steps
     chosen = prepare(auto).recipe
-    assert chosen.classifier == Locator(clean="fine", overview=overview)
+    assert chosen.classifier == Locator(clean="fine", overview=overview, surroundings=not overview)
     assert (chosen.data.size, chosen.adviser) == ((336, 336), None)
     assert prepare(Recipe.from_yaml(chosen.to_yaml())).recipe == chosen

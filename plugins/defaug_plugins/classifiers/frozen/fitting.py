@@ -66,6 +66,10 @@ class FrozenModel(ClassifierModel):
     def leaning(self, images: Images) -> Tensor:
         """The furthest that calibration may move each class's logit."""
 
+    def handicaps(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """What to take off each class's logit, given the logits of parts left out in turn."""
+        return torch.zeros(logits.shape[1])
+
     def describe(self, batch: Batch, context: Context) -> Tensor:
         """Frozen features, in half precision to save memory."""
         with context.autocast():
@@ -164,12 +168,13 @@ def _calibrated(
             model.select(variant)
             found.append(model.head(summaries).detach().cpu())
     real = [example for held in folds for example in held]
-    truth = one_hot(torch.tensor([example.label for example in real]), len(images.classes))
-    shifts = SHIFTS[:, None] * model.leaning(images)
+    labels = torch.tensor([example.label for example in real])
+    truth, leanings = one_hot(labels, len(images.classes)), SHIFTS[:, None] * model.leaning(images)
     # On a few parts the single best shift is mostly luck, so a large one must earn more.
     doubt = SHIFTS**2 / 2 / len({images.rows[example.view.row].group for example in real}) ** 0.5
     trials = {}
     for variant, found in enumerate(logits):
+        shifts = leanings - model.handicaps(torch.cat(found), labels)
         shifted = torch.cat(found) + shifts[:, None]
         # Counting each answer by its odds smooths the score, and favours a margin.
         place = (_macro_f1(shifted.softmax(2), truth) - doubt).argmax()

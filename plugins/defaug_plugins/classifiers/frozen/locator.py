@@ -11,7 +11,7 @@ from defaug import Images, ImageSpec
 from defaug_plugins.classifiers.frozen import marks
 from defaug_plugins.classifiers.frozen.fitting import Example, FrozenModel
 from defaug_plugins.classifiers.frozen.options import Locator
-from defaug_plugins.classifiers.frozen.patch_head import HIDDEN, WorstPatches
+from defaug_plugins.classifiers.frozen.patch_head import HIDDEN, Surroundings, WorstPatches
 from defaug_plugins.classifiers.frozen.regression import regress
 from defaug_plugins.classifiers.frozen.tokens import Tokens
 from defaug_plugins.classifiers.frozen.views import TURNS
@@ -21,6 +21,7 @@ STRIDES = (4, 8, 16)
 SEARCHES = 2
 USUAL_SHIFT, FURTHEST_SHIFT = 2.5, 6.0
 """Of the clean class's logit: the worst of hundreds of clean patches looks a little defective."""
+ALARM_QUANTILE, ALARM_SHARE = 0.95, 0.4
 OVERVIEW_SHARES = (0.25, 0.6, 1.0)
 
 
@@ -58,12 +59,14 @@ class LocatorModel(FrozenModel):
         tokens = Tokens(options.model, spec, pretrained and (options.weights or True))
         detail_weights = pretrained and (options.detail_weights or True)
         patches = Patches(tokens, options.detail_model, detail_weights)
-        judge = WorstPatches(patches.width, classes, options.overview)
+        # Of the three depths, the middle one finds defects most often.
+        middle = len(tokens.layers) // 2 * tokens.width
+        deeper = slice(middle, len(tokens.layers) * tokens.width)
+        around = Surroundings(tokens.grid, deeper) if options.surroundings else None
+        judge = WorstPatches(patches.width, classes, options.overview, around)
         super().__init__(patches, judge, nn.Linear(judge.features, classes))
         self.options, self.grid = options, tokens.grid
         self.variants = len(OVERVIEW_SHARES) if options.overview else 1
-        # Of the three depths, the middle one finds defects most often.
-        middle = len(tokens.layers) // 2 * tokens.width
         self._telling = slice(middle, middle + tokens.width)
         self._is_clean = torch.zeros(classes)
         self._overview: tuple[Tensor, Tensor] | None = None
@@ -88,7 +91,7 @@ class LocatorModel(FrozenModel):
         if self.options.overview:
             summaries = torch.cat([example.statistics for example in examples])
             labels = torch.tensor([example.label for example in examples])
-            self._overview = regress(summaries, labels, classes, judge.hidden.in_features)
+            self._overview = regress(summaries, labels, classes, examples[0].features.shape[1])
 
     def _search(
         self,
@@ -116,6 +119,15 @@ class LocatorModel(FrozenModel):
             weight[:, classes + HIDDEN :] = share * self._overview[0]
             bias += share * self._overview[1]
         head.load_state_dict({"weight": weight, "bias": bias})
+
+    def handicaps(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """A defect that clean parts often seem to have needs more evidence than the others."""
+        is_clean = self._is_clean.bool()
+        if not is_clean.any():
+            return super().handicaps(logits, labels)
+        of_clean = logits[is_clean[labels]]
+        alarms = (of_clean - of_clean[:, is_clean]).quantile(ALARM_QUANTILE, dim=0)
+        return ALARM_SHARE * (alarms - alarms[~is_clean].mean()) * ~is_clean
 
     def leaning(self, images: Images) -> Tensor:
         """Towards or away from finding nothing."""

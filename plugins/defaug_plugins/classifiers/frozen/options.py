@@ -86,6 +86,7 @@ class Locator(Frozen):
     overview: bool = Field(
         False, description="Also judge the photo as a whole. Cross-validation sets that share."
     )
+    surroundings: bool = Field(False, description="Judge each patch together with its neighbours.")
     images: int = Field(1500, ge=2, description=_IMAGES)
     steps: int = Field(600, ge=1, description="Updates of the patch classifier.")
     batch_size: int = Field(256, ge=2, description="Patches in each update.")

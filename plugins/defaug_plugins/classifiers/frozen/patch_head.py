@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, gelu
+from torch.nn.functional import avg_pool2d, cross_entropy, gelu
 
 from defaug_plugins.classifiers.frozen.fitting import Example
 from defaug_plugins.classifiers.frozen.marks import Marks
@@ -17,13 +17,30 @@ CLEAN_SHARE = 0.75
 SURFACE_NOISE = 0.3
 
 
+class Surroundings(nn.Module):
+    """Appends to each of (N, P, D) patches some features' means over its 3 × 3 neighbourhood."""
+
+    def __init__(self, grid: tuple[int, int], features: slice) -> None:
+        super().__init__()
+        self.grid, self.features = grid, features
+        self.width: int = features.stop - features.start
+
+    def forward(self, patches: Tensor) -> Tensor:
+        maps = patches[..., self.features].unflatten(1, self.grid).permute(0, 3, 1, 2)
+        means = avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
+        return torch.cat([patches, means.flatten(2).transpose(1, 2)], dim=2)
+
+
 class WorstPatches(nn.Module):
     """Patches to each class's evidence over a clean surface, then pooled hidden units, and with
     `overview` the patches' statistics."""
 
-    def __init__(self, width: int, classes: int, overview: bool) -> None:
+    def __init__(
+        self, width: int, classes: int, overview: bool, around: Surroundings | None
+    ) -> None:
         super().__init__()
-        self.hidden = nn.Linear(width, HIDDEN)
+        self.widen = around or nn.Identity()
+        self.hidden = nn.Linear(width + (around.width if around else 0), HIDDEN)
         self.scores = nn.Linear(HIDDEN, classes + 1)  # the last is a clean surface
         self.overview = overview
         self.features = classes + HIDDEN + 3 * width * overview
@@ -35,19 +52,25 @@ class WorstPatches(nn.Module):
         return torch.cat([worst, hidden.amax(1), *whole], dim=1)
 
     def _judge(self, patches: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.scores(hidden := gelu(self.hidden(patches)))
+        scores = self.scores(hidden := gelu(self.hidden(self.widen(patches))))
         return scores[..., :-1] - scores[..., -1:], hidden
 
     @torch.no_grad()
     def evidence_in(self, photo: Example) -> Tensor:
         """Each patch's evidence for the photo's own class."""
-        return self._judge(photo.features.to(self.hidden.weight))[0][:, photo.label].cpu()
+        return self._judge(photo.features[None].to(self.hidden.weight))[0][0, :, photo.label].cpu()
 
     def learn(self, photos: list[tuple[Example, Marks]], options: Locator, steps: int) -> None:
         device, clean = self.hidden.weight.device, self.scores.out_features - 1
         each = ALL_CLEAN_PATCHES // len(photos) + 1
         chosen = [_some_patches(*photo, each, clean) for photo in photos]
-        patches, labels, weights = (torch.cat(column) for column in zip(*chosen, strict=True))
+        places, labels, weights = (torch.cat(column) for column in zip(*chosen, strict=True))
+        patches = torch.empty(len(places), self.hidden.in_features, dtype=torch.half)
+        counts = [len(mine) for mine, *_ in chosen]
+        for (photo, _), mine, rows in zip(
+            photos, places.split(counts), patches.split(counts), strict=True
+        ):
+            rows.copy_(self.widen(photo.features[None])[0, mine])
         shares = torch.full((clean + 1,), (1 - CLEAN_SHARE) / max(1, len(labels.unique()) - 1))
         shares[clean] = CLEAN_SHARE
         weights = weights * (shares / labels.bincount(weights, clean + 1))[labels]
@@ -82,7 +105,7 @@ class WorstPatches(nn.Module):
 def _some_patches(
     photo: Example, marks: Marks, most_clean: int, clean: int
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Patches, their labels, and weights that make each defect count once."""
+    """Patches' places, their labels, and weights that make each defect count once."""
 
     def some(places: Tensor, count: int) -> Tensor:
         found = places.nonzero()[:, 0]
@@ -91,4 +114,4 @@ def _some_patches(
     defects, clear = some(marks.defect, DEFECT_PATCHES), some(marks.clean, most_clean)
     labels = torch.tensor([photo.label] * len(defects) + [clean] * len(clear), dtype=torch.long)
     weights = torch.where(labels == clean, 1, 1 / max(1, len(defects)))
-    return photo.features[torch.cat([defects, clear])], labels, weights
+    return torch.cat([defects, clear]), labels, weights

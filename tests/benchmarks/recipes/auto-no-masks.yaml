@@ -1,0 +1,3 @@
+data: {masks: false}
+adviser: auto
+classifier: probe

@@ -1,0 +1,3 @@
+adviser: auto
+expand: [{use: transplant, samples: 64}]
+classifier: probe
