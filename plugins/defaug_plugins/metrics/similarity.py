@@ -14,7 +14,7 @@ from defaug_plugins.metrics.scoring import Comparison, Scorer
 from defaug_plugins.metrics.values import Unmeasurable, Values
 
 VALUES_PER_BLOCK = 1 << 22
-IMAGES_PER_BLOCK = 128
+IMAGES_PER_BLOCK = 256
 
 
 class SimilarityScorer(Scorer):
@@ -69,11 +69,10 @@ class SimilarityScorer(Scorer):
         own = ssim.moments(pixels)
         best = torch.full((len(pixels),), -1.0, device=pixels.device)
         for block, mask in zip(self._blocks(real.take(used.tolist())), masks, strict=True):
-            others = ssim.moments(block)
-            for index, wanted in enumerate(mask):
-                if wanted.any():
-                    scores = ssim.exact(own.take(index), others, wanted.nonzero().flatten())
-                    best[index] = best[index].maximum(scores.max())
+            pairs = mask.nonzero().to(pixels.device)
+            best.scatter_reduce_(
+                0, pairs[:, 0], ssim.exact(own, ssim.moments(block), pairs), "amax"
+            )
         return best.clamp(max=1).tolist()
 
     def _blocks(self, images: Images) -> Iterator[Tensor]:

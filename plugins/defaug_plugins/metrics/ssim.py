@@ -12,7 +12,7 @@ from defaug_plugins.metrics.pixel_metrics import SSIM_WINDOW as WINDOW
 SIGMA = 1.5
 C1, C2 = 0.01**2, 0.03**2
 GRID = 16
-VALUES_PER_PASS = 1 << 17  # the maps of one pass then stay in a CPU's cache
+VALUES_PER_PASS = 1 << 18  # the maps of one pass then stay in a CPU's cache
 
 
 class Moments(NamedTuple):
@@ -23,8 +23,8 @@ class Moments(NamedTuple):
     power: Tensor
     variance: Tensor
 
-    def take(self, index: int | Tensor) -> "Moments":
-        return Moments(*(part[index] for part in self))
+    def take(self, indices: Tensor) -> "Moments":
+        return Moments(*(part.index_select(0, indices) for part in self))
 
 
 def moments(pixels: Tensor) -> Moments:
@@ -33,30 +33,37 @@ def moments(pixels: Tensor) -> Moments:
     return _moments(pixels, mean, torch.cat([_blur(part.square()) for part in pixels.split(step)]))
 
 
-def exact(one: Moments, many: Moments, indices: Tensor) -> Tensor:
-    """The SSIM of one image with some of many. Only the cross term is filtered for a pair."""
+def exact(first: Moments, second: Moments, pairs: Tensor) -> Tensor:
+    """The SSIM of (P, 2) pairs of indices. Only the cross term is filtered for a pair."""
     scores = []
-    for some in indices.split(_images_per_pass(many.pixels)):
-        others = many.take(some)
-        cross = _blur(others.pixels.mul_(one.pixels))
-        scores.append(_combine(one, others, cross).mean((1, 2, 3)))
+    for some in pairs.split(_images_per_pass(first.pixels)):
+        a, b = first.take(some[:, 0]), second.take(some[:, 1])
+        scores.append(_combine(a, b, _blur(b.pixels.mul_(a.pixels))).mean((1, 2, 3)))
     return torch.cat(scores)
 
 
 def sampled_moments(pixels: Tensor) -> Moments:
-    """Moments at a sparse grid of windows, as (images, windows). `pixels` holds their contents."""
+    """Moments at a sparse grid of windows, as (windows, images). `pixels` holds their contents."""
     rows, columns = (math.ceil((side - WINDOW + 1) / GRID) for side in pixels.shape[2:])
-    windows = pixels.unfold(2, WINDOW, rows).unfold(3, WINDOW, columns).flatten(4).flatten(1, 3)
+    grid = pixels.unfold(2, WINDOW, rows).unfold(3, WINDOW, columns).movedim(0, 3)
+    # Colour channels are much alike, so they take the grid's rows in turn.
+    turns = [plane[channel :: len(grid)] for channel, plane in enumerate(grid)]
     weights = _weights(pixels.device)
-    roots = weights.outer(weights).flatten().sqrt()
-    windows = windows * roots  # so that a dot product of two windows is their weighted cross term
-    return _moments(windows, windows @ roots, windows.square().sum(2))
+    roots = weights.outer(weights).sqrt()  # a dot product is then the weighted cross term
+    windows = torch.cat(turns).flatten(3).flatten(0, 1).mul_(roots.flatten())
+    squares = torch.linalg.vector_norm(windows, dim=2).square()
+    return _moments(windows, windows @ roots.flatten(), squares)
 
 
 def estimate(first: Moments, second: Moments) -> Tensor:
     """The SSIM of every pair, from their `sampled_moments`."""
-    cross = torch.einsum("iwp,jwp->ijw", first.pixels, second.pixels)
-    return _combine(Moments(*(part[:, None] for part in first)), second, cross).mean(2)
+    total = first.mean.new_zeros(first.mean.shape[1], second.mean.shape[1])
+    step = _images_per_pass(total.expand(len(first.mean), -1, -1))
+    for start in range(0, len(first.mean), step):
+        a = Moments(*(part[start : start + step, :, None] for part in first))
+        b = Moments(*(part[start : start + step, None] for part in second))
+        total += _combine(a, b, a.pixels[:, :, 0] @ b.pixels[:, 0].mT).sum(0)
+    return total / len(first.mean)
 
 
 def _moments(pixels: Tensor, mean: Tensor, mean_square: Tensor) -> Moments:
