@@ -1,5 +1,7 @@
 """Extract features once, then choose and calibrate the head across the training parts."""
 
+import ctypes
+import platform
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ from defaug_plugins.classifiers.frozen.regression import statistics
 from defaug_plugins.classifiers.frozen.views import TURNS, View, plan_views, turned
 
 FOLDS = 3
+VIEWS_PER_TRIM = 50
 CLEARLY_BETTER = 0.03
 SHIFTS = torch.linspace(-1, 1, 41)
 
@@ -99,7 +102,9 @@ class FrozenModel(ClassifierModel):
         context.runtime.arrange(self.eval())
         weights = sum(float(p.sum()) for p in extractor.parameters() if p.dim() < 4)
         identity = type(extractor).__name__, weights, images.spec, str(context.runtime)
-        for view in context.track(views, f"{context.label}: features", len(views)):
+        for done, view in enumerate(context.track(views, f"{context.label}: features", len(views))):
+            if done % VIEWS_PER_TRIM == VIEWS_PER_TRIM - 1:
+                _return_free_memory()
             row = images.rows[view.row]
             batch = turned(images.batch([view.row]), view.turn).to(device)
             if transform and view.is_extra:
@@ -110,6 +115,12 @@ class FrozenModel(ClassifierModel):
                 features = _MEMORY[key] = self.describe(batch, context)[0]
             mask = batch.masks[0].bool().cpu() if row.mask_id and batch.masks is not None else None
             yield Example(view, row.label, features, mask)
+
+
+def _return_free_memory() -> None:
+    """glibc holds on to the gaps between kept features, which would add half to their size."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def fit_frozen(options: Frozen, model: FrozenModel, lesson: Lesson, context: Context) -> None:
@@ -159,6 +170,7 @@ def _calibrated(
 ) -> Trial:
     logits: list[list[Tensor]] = [[] for _ in range(model.variants)]
     for held in folds:
+        _return_free_memory()
         parts = {images.rows[example.view.row].group for example in held}
         sources = images.where(lambda row: row.origin == "real" and row.group in parts).sources  # noqa: B023
         rest = [e for e in examples if sources.isdisjoint(images.rows[e.view.row].sources)]
