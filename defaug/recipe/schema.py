@@ -21,6 +21,9 @@ def recipe_schema() -> dict[str, Any]:
         definition = definitions[key(entry.value)]
         definition["properties"] = {"use": {"const": entry.name}, **definition["properties"]}
         definition["required"] = ["use", *definition.get("required", ())]
+        for option in entry.value.unused:  # a run's recipe.yaml lists them, at their defaults
+            field = definition["properties"][option]
+            field.update(const=field["default"], description=f"Does not apply to {entry.name}.")
     schema: dict[str, Any] = definitions.pop(key(Recipe))
     for slot, kinds in SLOTS.items():
         fitting = [entry for entry in entries if entry.value.kind in kinds]

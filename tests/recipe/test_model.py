@@ -125,3 +125,4 @@ def test_the_schema_accepts_the_built_in_recipes_and_rejects_a_misspelling():
         assert validator.is_valid(parse_yaml(entry.value().to_yaml(), "")), entry.name
     assert not validator.is_valid({"expand": [{"use": "dcgan", "step": 1}]})
     assert not validator.is_valid({"classifier": "dcgan"})
+    assert not validator.is_valid({"classifier": {"use": "probe", "epochs": 3}})
