@@ -69,7 +69,8 @@ def _instance_norm(compiled: bool, maps: Tensor, **options: Any) -> Tensor:
     variance = (centred * centred).sum((2, 3), keepdim=True).float() / cells
     scale = (variance + options["eps"]).rsqrt() * options["weight"][:, None, None]
     shift = options["bias"][:, None, None]
-    return (centred * scale.to(values.dtype) + shift.to(values.dtype)).to(maps.dtype)
+    normed: Tensor = centred * scale.to(values.dtype) + shift.to(values.dtype)
+    return normed.to(maps.dtype)
 
 
 def _divide(above: Any, below: Any, **options: Any) -> Tensor:
