@@ -4,6 +4,7 @@ import sys
 from unittest.mock import patch
 
 import torch
+import torch.distributed.nn  # before the group exists, as in `team.joined`
 from safetensors.torch import save_file
 
 from defaug import ImageSpec, Runtime

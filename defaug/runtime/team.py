@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib import import_module
 from typing import Any
 
 import cloudpickle
@@ -32,6 +33,8 @@ def joined() -> Iterator[None]:
         # NCCL refuses two processes on one GPU.
         if int(os.environ["LOCAL_WORLD_SIZE"]) <= torch.cuda.device_count():
             backend = "cpu:gloo,cuda:nccl"
+    # Optimisers import this. Done later, it keeps the group's threads alive to abort the exit.
+    import_module("torch.distributed.nn")
     distributed.init_process_group(backend, timeout=PATIENCE)
     _joined = True
     if distributed.get_rank():

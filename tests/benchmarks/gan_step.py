@@ -104,7 +104,7 @@ def main(names, sizes, device, rounds, memory):
             f"{plain / compiled:.2f}x after {first['compiled']:.0f} s",
             flush=True,
         )
-        for side in ("plain", "compiled") if memory else ():
+        for side in steps if memory else ():
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 print(f"  {side}: {pool.apply(peak_memory, (side, name, size, device)):.2f} GB")
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -25,6 +26,19 @@ def test_two_processes_get_the_critic_gradients_of_one():
     alone = shared_gradients.critic_gradients(Runtime(torch.device("cpu")))
     for rank in (0, 1):
         torch.testing.assert_close(load_file(f"gradients-{rank}"), alone, rtol=1e-3, atol=1e-4)
+
+
+def test_no_thread_of_the_team_outlives_it(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import pathlib, torch\n"
+        "from defaug.runtime.team import joined\n"
+        "with joined():\n"
+        "    torch.optim.Adam([torch.ones(1)]).step()\n"
+        "names = [path.read_text() for path in pathlib.Path('/proc/self/task').glob('*/comm')]\n"
+        "pathlib.Path('threads').write_text(''.join(names))\n"
+    )
+    torchrun(script)
+    assert "gloo" not in Path("threads").read_text()
 
 
 def test_a_recipe_shares_its_gans_and_writes_one_folder(photos, tmp_path):

@@ -1,3 +1,0 @@
-adviser: auto
-expand: [{use: transplant, samples: 64}]
-classifier: probe
