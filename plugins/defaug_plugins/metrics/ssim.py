@@ -49,10 +49,10 @@ def sampled_moments(pixels: Tensor) -> Moments:
     # Colour channels are much alike, so they take the grid's rows in turn.
     turns = [plane[channel :: len(grid)] for channel, plane in enumerate(grid)]
     weights = _weights(pixels.device)
-    roots = weights.outer(weights).sqrt()  # a dot product is then the weighted cross term
-    windows = torch.cat(turns).flatten(3).flatten(0, 1).mul_(roots.flatten())
+    roots = weights.outer(weights).flatten().sqrt()  # so that a dot product is the cross term
+    windows = torch.cat(turns).flatten(3).flatten(0, 1).mul_(roots)
     squares = torch.linalg.vector_norm(windows, dim=2).square()
-    return _moments(windows, windows @ roots.flatten(), squares)
+    return _moments(windows, windows @ roots, squares)
 
 
 def estimate(first: Moments, second: Moments) -> Tensor:

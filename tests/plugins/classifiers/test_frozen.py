@@ -55,8 +55,9 @@ def test_the_probe_learns_predicts_and_exports(tiny, tmp_path):
     check_deployed(result, tmp_path)
 
 
-def test_the_locator_finds_small_defects_without_masks_at_prediction(tiny, tmp_path):
-    result = run(Locator(surroundings=True, **tiny[1]), spotted(tmp_path / "p", 14))
+@pytest.mark.parametrize("surroundings", [False, True])
+def test_the_locator_finds_small_defects_without_masks_at_prediction(tiny, tmp_path, surroundings):
+    result = run(Locator(surroundings=surroundings, **tiny[1]), spotted(tmp_path / "p", 14))
     assert result.scores["classification"].values["accuracy"] > 0.8
     check_deployed(result, tmp_path)
 

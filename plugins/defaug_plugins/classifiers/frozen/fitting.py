@@ -185,9 +185,9 @@ def _calibrated(
     # On a few parts the single best shift is mostly luck, so a large one must earn more.
     doubt = SHIFTS**2 / 2 / len({images.rows[example.view.row].group for example in real}) ** 0.5
     trials = {}
-    for variant, found in enumerate(logits):
-        shifts = leanings - model.handicaps(torch.cat(found), labels)
-        shifted = torch.cat(found) + shifts[:, None]
+    for variant, held_out in enumerate(map(torch.cat, logits)):
+        shifts = leanings - model.handicaps(held_out, labels)
+        shifted = held_out + shifts[:, None]
         # Counting each answer by its odds smooths the score, and favours a margin.
         place = (_macro_f1(shifted.softmax(2), truth) - doubt).argmax()
         score = _macro_f1(one_hot(shifted[place].argmax(1), truth.shape[1]), truth)
