@@ -13,9 +13,9 @@ from defaug.interfaces.generator import Generator
 from defaug.interfaces.metric import Metric, Need, Score
 from defaug.options import LocalPath, Options
 from defaug.recipe.model import Recipe
-from defaug.run.result import Result
 from defaug.spec import ImageSpec
 from defaug.study.design import Claim, Study
+from defaug.workflow.result import Result
 
 if TYPE_CHECKING:
     from defaug.data.batch import Batch as Batch
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     from defaug.run.score import score as score
     from defaug.runtime.context import Context as Context
     from defaug.runtime.device import Runtime as Runtime
-    from defaug.study.compare import compare as compare
-    from defaug.study.result import StudyResult as StudyResult
-    from defaug.study.sweep import sweep as sweep
+    from defaug.workflow.compare import compare as compare
+    from defaug.workflow.study_result import StudyResult as StudyResult
+    from defaug.workflow.sweep import sweep as sweep
 
 # These need torch, which takes seconds to import, so they load on first use.
 _LAZY = {
@@ -42,11 +42,11 @@ _LAZY = {
     "Images": "data.images",
     "Lesson": "interfaces.models",
     "Runtime": "runtime.device",
-    "StudyResult": "study.result",
-    "compare": "study.compare",
+    "StudyResult": "workflow.study_result",
+    "compare": "workflow.compare",
     "load_images": "data.load",
     "score": "run.score",
-    "sweep": "study.sweep",
+    "sweep": "workflow.sweep",
 }
 
 __all__ = [

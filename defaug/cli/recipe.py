@@ -26,7 +26,7 @@ from defaug.registry import registry
 from defaug.study.design import REPEATS
 
 if TYPE_CHECKING:
-    from defaug.study.result import StudyResult
+    from defaug.workflow.study_result import StudyResult
 
 
 @click.group()
@@ -42,9 +42,9 @@ def run(source: str, **flags: Any) -> None:
     where = placing(flags)
     chosen = Recipe.load(source).set(changes(**flags))
     from defaug.report.summary import run_summary
-    from defaug.run import runner
+    from defaug.workflow import run as running
 
-    result = runner.run(chosen, name=Path(source).stem, **where)
+    result = running.run(chosen, name=Path(source).stem, **where)
     show(run_summary(result.record))
     show_written(result.folder)
 
@@ -65,7 +65,7 @@ def compare(sources: tuple[str, ...], repeats: int, **flags: Any) -> None:
         raise InputError("a recipe is given twice.")
     loaded = dict(zip(names, map(Recipe.load, sources), strict=True))
     recipes = Study(loaded).set(changes(**flags)).recipes
-    from defaug.study import compare as comparing
+    from defaug.workflow import compare as comparing
 
     _finish(comparing.compare(recipes, repeats=repeats, **where))
 
@@ -85,7 +85,7 @@ def sweep(source: str, grid: tuple[str, ...], repeats: int, **flags: Any) -> Non
         if not values:
             raise InputError(f"--grid {axis}: write KEY=A,B, such as classifier.batch_size=8,16.")
         axes[key.strip()] = parse_yaml(f"[{values}]", f"--grid {key}")
-    from defaug.study import sweep as sweeping
+    from defaug.workflow import sweep as sweeping
 
     _finish(sweeping.sweep(chosen, axes, repeats=repeats, **where))
 
@@ -161,7 +161,7 @@ def check(source: str, data: str | None, settings: tuple[str, ...], timed: bool)
         return
     from defaug.run.estimate import announce, foreseen, training_seconds
     from defaug.run.plan import prepare
-    from defaug.run.runner import describe
+    from defaug.workflow.run import describe
 
     plan = prepare(chosen)
     size = len(foreseen(plan)[0])

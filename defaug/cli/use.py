@@ -11,7 +11,7 @@ from defaug.cli.shared import PATH, device_option, overwrite_option, show, show_
 from defaug.documents import from_cell, parse_yaml, write_csv
 from defaug.errors import InputError, listing
 from defaug.recipe.model import Recipe
-from defaug.run.result import Result
+from defaug.workflow.result import Result
 
 run_argument = click.argument("run", type=PATH)
 DEFAULT_METRICS = ("is", "fid", "ssim")

@@ -23,9 +23,9 @@ from defaug.deploy.models import load_classifier
 from defaug.deploy.predict import MOST_OFF_SCALE
 from defaug.errors import DefaugError, InputError
 from defaug.interfaces.models import ClassifierModel
+from defaug.run.folder import RunFolder
 from defaug.run.operating import decide
 from defaug.run.record import FORMAT, RunRecord
-from defaug.run.result import Result
 from defaug.runtime.device import Runtime
 
 CHECKED_PHOTOS = 24
@@ -52,11 +52,11 @@ class Pipeline(nn.Module):
         return scores, torch.where(is_off_scale, scores.shape[1], labels)
 
 
-def export_onnx(result: Result, path: Path) -> float:
+def export_onnx(run: RunFolder, path: Path) -> float:
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path}: the file's name must end in .onnx.")
-    record = result.record
-    pipeline = Pipeline(load_classifier(result, Runtime.choose("cpu")), record).eval()
+    record = run.record
+    pipeline = Pipeline(load_classifier(run, Runtime.choose("cpu")), record).eval()
     example = torch.zeros(
         2, 97, 101, 3, dtype=torch.uint8 if record.spec.depth == 8 else torch.uint16
     )
@@ -79,11 +79,11 @@ def export_onnx(result: Result, path: Path) -> float:
         "classes": record.classes,
         "good": record.good,
         "threshold": pipeline.threshold,
-        "crop": result.recipe.data.crop,
+        "crop": run.recipe.data.crop,
     }
     program.model.metadata_props.update({key: json.dumps(value) for key, value in facts.items()})
     content = program.model_proto.SerializeToString()
-    difference = _difference(onnxruntime.InferenceSession(content), pipeline, result)
+    difference = _difference(onnxruntime.InferenceSession(content), pipeline, run)
     if not difference <= TOLERANCE:
         raise DefaugError(
             f"{path} was not written: its scores differ from torch's by {difference:.2g}, "
@@ -95,10 +95,10 @@ def export_onnx(result: Result, path: Path) -> float:
     return difference
 
 
-def _difference(session: onnxruntime.InferenceSession, pipeline: Pipeline, result: Result) -> float:
+def _difference(session: onnxruntime.InferenceSession, pipeline: Pipeline, run: RunFolder) -> float:
     """Against the path that `predict` takes, not against the module that was exported."""
     spec, differences = pipeline.spec, []
-    for pixels in islice(_real_photos(result), CHECKED_PHOTOS):
+    for pixels in islice(_real_photos(run), CHECKED_PHOTOS):
         with torch.inference_mode():
             expected = pipeline.model(
                 to_unit(resize_stored(pixels, spec.size)[None], spec)
@@ -106,17 +106,17 @@ def _difference(session: onnxruntime.InferenceSession, pipeline: Pipeline, resul
         scores, _ = session.run(None, {"image": pixels.transpose(1, 2, 0)[None]})
         differences.append(np.abs(scores - expected.numpy()).max())
     if not differences:
-        raise InputError(f"{result.folder}: none of its photos can be read to check the export.")
+        raise InputError(f"{run.folder}: none of its photos can be read to check the export.")
     return float(np.max(differences))
 
 
-def _real_photos(result: Result) -> Iterator[Array]:
+def _real_photos(run: RunFolder) -> Iterator[Array]:
     """The source photos where they still exist, then the run's own copies."""
     for table in ("split.csv", "dataset/manifest.csv"):
-        photos = read_table(result.folder / table).photos
+        photos = read_table(run.folder / table).photos
         real = [photo.path for photo in photos if SYNTHETIC_MARK not in photo.path.name]
         for path in real[:: max(1, len(real) // CHECKED_PHOTOS)]:
             with suppress(InputError):
                 pixels = read_photo(Photo(path, ""))[0]
-                if 8 * pixels.itemsize == result.record.spec.depth:
+                if 8 * pixels.itemsize == run.record.spec.depth:
                     yield pixels

@@ -11,24 +11,24 @@ from defaug.errors import InputError
 from defaug.hashing import derive_seed, digest
 from defaug.run.derive import sampled, store, stored_rows
 from defaug.run.expand import spread
+from defaug.run.folder import RunFolder
 from defaug.run.output import produce
 from defaug.run.plan import named
-from defaug.run.result import Result
 from defaug.runtime.context import Context
 from defaug.runtime.device import Runtime
 
 
 def generate(
-    result: Result, count: int, out: Path, seed: int, device: str, overwrite: bool
+    run: RunFolder, count: int, out: Path, seed: int, device: str, overwrite: bool
 ) -> None:
-    record, runtime = result.record, Runtime.choose(device, result.recipe.precision)
+    record, runtime = run.record, Runtime.choose(device, run.recipe.precision)
     models = [model for model in record.generators if model.folder]
     if not models:
         why = "has keep_weights: false" if record.generators else "has no generator"
-        raise InputError(f"{result.folder}: its recipe {why}.")
+        raise InputError(f"{run.folder}: its recipe {why}.")
     if count < 1:
         raise InputError(f"the count must be at least 1, not {count}.")
-    generators = named(result.recipe.generators)
+    generators = named(run.recipe.generators)
     counts: list[dict[int, int]] = [{} for _ in models]
     for label in range(len(record.classes)):
         makers = [place for place, model in enumerate(models) if label in model.labels]
@@ -42,7 +42,7 @@ def generate(
         ) as scratch:
             for place, (entry, wanted) in enumerate(zip(models, counts, strict=True)):
                 build = partial(generators[entry.stage].build, record.spec, len(record.classes))
-                model = load_model(result, entry.folder or "", build, runtime)
+                model = load_model(run, entry.folder or "", build, runtime)
                 context = Context(runtime, derive_seed("generate", seed, place), entry.fit.label)
                 (blocks := Path(scratch, str(place))).mkdir()
                 store(
@@ -52,7 +52,7 @@ def generate(
             images = Images(record.spec, tuple(record.classes), tuple(rows))
             # Masks must stay out of the class folders, so with them the set moves down a level.
             home = folder / "dataset" if images.has_masks else folder
-            write_dataset(images, home, folder / "masks", result.folder / "dataset")
+            write_dataset(images, home, folder / "masks", run.folder / "dataset")
 
     key = digest(record.model_dump(mode="json"), count, seed)
-    produce(out, "generated images", key, write, overwrite=overwrite, inputs=[result.report])
+    produce(out, "generated images", key, write, overwrite=overwrite, inputs=[run.report])

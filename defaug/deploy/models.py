@@ -8,26 +8,26 @@ from safetensors import SafetensorError
 from defaug.errors import InputError
 from defaug.interfaces.models import ClassifierModel, Model
 from defaug.run.fits import restore
-from defaug.run.result import Result
+from defaug.run.folder import RunFolder
 from defaug.runtime.device import Runtime
 
 M = TypeVar("M", bound=Model)
 
 
-def load_model(result: Result, place: str, build: Callable[[], M], runtime: Runtime) -> M:
+def load_model(run: RunFolder, place: str, build: Callable[[], M], runtime: Runtime) -> M:
     try:
-        return restore(build, result.folder / place, runtime)
+        return restore(build, run.folder / place, runtime)
     except (OSError, SafetensorError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"{result.folder / place}: cannot be loaded: {cause}") from None
+        raise InputError(f"{run.folder / place}: cannot be loaded: {cause}") from None
 
 
-def load_classifier(result: Result, runtime: Runtime) -> ClassifierModel:
-    record, classifier = result.record, result.recipe.classifier
+def load_classifier(run: RunFolder, runtime: Runtime) -> ClassifierModel:
+    record, classifier = run.record, run.recipe.classifier
     if not (classifier and record.classifier and record.classifier.folder):
-        raise InputError(f"{result.folder}: this run trained no classifier.")
+        raise InputError(f"{run.folder}: this run trained no classifier.")
 
     def build() -> ClassifierModel:
         return classifier.rebuild(record.spec, len(record.classes))
 
-    return load_model(result, record.classifier.folder, build, runtime)
+    return load_model(run, record.classifier.folder, build, runtime)

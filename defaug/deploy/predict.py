@@ -17,8 +17,8 @@ from defaug.data.photo import Photo
 from defaug.data.pixels import Array, resize_stored, to_unit
 from defaug.deploy.models import load_classifier
 from defaug.errors import InputError
+from defaug.run.folder import RunFolder
 from defaug.run.operating import decide
-from defaug.run.result import Result
 from defaug.runtime.device import Runtime
 from defaug.runtime.progress import say, track
 from defaug.runtime.threads import in_threads
@@ -37,12 +37,12 @@ class Prediction:
     error: str | None = None
 
 
-def predict(result: Result, paths: list[Path], device: str) -> Iterator[Prediction]:
+def predict(run: RunFolder, paths: list[Path], device: str) -> Iterator[Prediction]:
     runtime = Runtime.choose(device)
-    model = load_classifier(result, runtime)
+    model = load_classifier(run, runtime)
     runtime.arrange(model)
     files = [file for path in paths for file in _photo_files(path)]
-    record, crop = result.record, result.recipe.data.crop
+    record, crop = run.record, run.recipe.data.crop
     threshold = record.threshold
 
     def read(path: Path) -> tuple[Path, Tensor | str]:

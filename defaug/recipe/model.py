@@ -30,7 +30,7 @@ from defaug.registry import registry
 
 if TYPE_CHECKING:
     from defaug.data.load import Photos
-    from defaug.run.result import Result
+    from defaug.workflow.result import Result
 
 FORMAT = 1
 SLOTS = {
@@ -191,7 +191,7 @@ class Recipe(Options):
         scheduler: str | None = None,
     ) -> Result:
         """Run on `photos`, or on `data.path`, and write the results to the folder `out`."""
-        from defaug.run.runner import run
+        from defaug.workflow.run import run
 
         folder = Path(out) if out else None
         return run(self.on(photos), folder, overwrite=overwrite, scheduler=scheduler)

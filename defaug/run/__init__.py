@@ -1,1 +1,1 @@
-"""One run: check, expand, train, measure, and write the folder."""
+"""The steps of one run: check, expand, train and measure."""

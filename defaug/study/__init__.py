@@ -1,1 +1,1 @@
-"""Recipes side by side on shared splits: comparisons, sweeps and the papers' tables."""
+"""Recipes side by side on shared splits: the design, the statistics and the record."""

@@ -13,7 +13,7 @@ from defaug.recipe.model import Recipe
 
 if TYPE_CHECKING:
     from defaug.data.load import Photos
-    from defaug.study.result import StudyResult
+    from defaug.workflow.study_result import StudyResult
 
 REPEATS = 5
 
@@ -60,7 +60,7 @@ class Study:
         overwrite: bool = False,
         scheduler: str | None = None,
     ) -> StudyResult:
-        from defaug.study.runner import run_study
+        from defaug.workflow.study import run_study
 
         recipes = {name: recipe.on(photos) for name, recipe in self.recipes.items()}
         study = replace(self, recipes=recipes, repeats=self.repeats if repeats is None else repeats)

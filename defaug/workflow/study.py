@@ -17,12 +17,12 @@ from defaug.run.hand_out import fit_ahead
 from defaug.run.output import produce
 from defaug.run.plan import Plan, prepare
 from defaug.run.record import REPORT, RESULTS
-from defaug.run.runner import describe, record_of, write_run
 from defaug.runtime.progress import say
 from defaug.study.design import Claim, Study
 from defaug.study.record import Arm, Difference, StudyRecord
-from defaug.study.result import StudyResult
 from defaug.study.statistics import Answers, macro_f1, paired_gain
+from defaug.workflow.run import describe, record_of, write_run
+from defaug.workflow.study_result import StudyResult
 
 BEST_RECIPE = "best.yaml"
 

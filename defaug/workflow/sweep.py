@@ -10,8 +10,8 @@ from defaug.data.load import Photos
 from defaug.errors import InputError
 from defaug.recipe.model import Recipe
 from defaug.study.design import Study
-from defaug.study.result import StudyResult
-from defaug.study.runner import run_study
+from defaug.workflow.study import run_study
+from defaug.workflow.study_result import StudyResult
 
 MOST_POINTS = 1000
 

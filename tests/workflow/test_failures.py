@@ -25,7 +25,7 @@ def start(tmp_path_factory):
     (root / "recipe.yaml").write_text(recipe.to_yaml())
     starter = multiprocessing.get_context("forkserver")  # which imports torch once for all
     starter.set_forkserver_preload(
-        ["defaug.run.runner", "torch._dynamo", "kornia", "sklearn.manifold"]
+        ["defaug.workflow.run", "torch._dynamo", "kornia", "sklearn.manifold"]
     )
 
     def run(home, *disaster):

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from defaug.interfaces.metric import Score
-from defaug.recipe.model import Recipe
-from defaug.run.record import RECIPE, REPORT, RunRecord, read_record
+from defaug.run.folder import RunFolder
 
 if TYPE_CHECKING:
     from defaug.data.images import Images
@@ -19,12 +18,8 @@ if TYPE_CHECKING:
 AnyPath = str | os.PathLike[str]
 
 
-class Result:
+class Result(RunFolder):
     """It needs neither the cache nor the network, and its folder may have been moved."""
-
-    def __init__(self, folder: AnyPath) -> None:
-        self.folder = Path(folder).absolute()
-        self.record = read_record(RunRecord, self.folder)
 
     def __repr__(self) -> str:
         from defaug.report.summary import as_text, run_summary
@@ -39,14 +34,6 @@ class Result:
     @property
     def scores(self) -> dict[str, Score]:
         return self.record.metrics
-
-    @property
-    def report(self) -> Path:
-        return self.folder / REPORT
-
-    @cached_property
-    def recipe(self) -> Recipe:
-        return Recipe.load(self.folder / RECIPE)
 
     @cached_property
     def dataset(self) -> Images:

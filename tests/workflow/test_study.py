@@ -7,7 +7,7 @@ from defaug import Batch, Generator, GeneratorModel, InputError, Recipe, compare
 from defaug.registry import registry
 from defaug.run.estimate import foreseen
 from defaug.run.plan import prepare
-from defaug.study.compare import with_controls
+from defaug.workflow.compare import with_controls
 from support import class_folders, read_csv, save, texture, tiny_recipe
 
 

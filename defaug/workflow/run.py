@@ -21,8 +21,8 @@ from defaug.run.operating import decide
 from defaug.run.output import produce
 from defaug.run.plan import Plan, named, prepare
 from defaug.run.record import RECIPE, REPORT, RESULTS, Count, ModelRecord, RunRecord
-from defaug.run.result import Result
 from defaug.runtime.progress import say
+from defaug.workflow.result import Result
 
 LIBRARIES = ("defaug", "torch", "torchvision", "kornia", "timm", "torch-fidelity")
 

@@ -13,7 +13,7 @@ from defaug.registry import registry
 from defaug.run.estimate import foreseen
 from defaug.run.plan import prepare
 from defaug.study.design import REPEATS, Claim, Study
-from defaug.study.result import StudyResult
+from defaug.workflow.study_result import StudyResult
 
 
 def compare(
