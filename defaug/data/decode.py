@@ -1,11 +1,13 @@
 """From a file to upright pixels and an aligned mask."""
 
 import io
+import re
 import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from defaug.data.photo import Photo, Shape
@@ -13,6 +15,8 @@ from defaug.data.pixels import Array
 from defaug.errors import InputError
 
 MOST_PIXELS = 170_000_000
+DAMAGED = "the image is damaged or cut off"
+LOST_DATA = re.compile("premature end|bad huffman|instead of RST", re.I)
 SUFFIXES = {".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 # The limit above replaces Pillow's warning, and errors here name the file, which OpenCV's don't.
@@ -56,9 +60,11 @@ def _decode(path: Path) -> tuple[Array, int]:
             # Asking a PNG without the chunk for its EXIF would decode it.
             tagged = header.format != "PNG" or "exif" in header.info
             orientation = header.getexif().get(ExifTags.Base.Orientation, 1) if tagged else 1
-        image = cv2.imdecode(
-            np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-        )
+        image = _strict_jpeg(data, header.mode) if header.format in ("JPEG", "MPO") else None
+        if image is None or orientation != 1 or header.mode == "CMYK":
+            image = cv2.imdecode(
+                np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+            )
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
     except UnidentifiedImageError:
@@ -66,7 +72,7 @@ def _decode(path: Path) -> tuple[Array, int]:
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, cv2.error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
     if image is None:
-        raise InputError(f"{path}: the image is damaged or cut off.")
+        raise InputError(f"{path}: {DAMAGED}.")
     if image.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{path}: has {image.dtype} pixels. Save it with 8 or 16 bits, unsigned.")
     if image.ndim == 2:
@@ -76,6 +82,17 @@ def _decode(path: Path) -> tuple[Array, int]:
     red, green, blue = planes
     is_grey = np.array_equal(red, green) and np.array_equal(green, blue)
     return planes[:1] if is_grey else planes, orientation
+
+
+def _strict_jpeg(data: bytes, mode: str) -> Array | None:
+    """OpenCV would paint lost data grey. None for a harmless quirk, such as a camera's padding."""
+    try:
+        image: Array = simplejpeg.decode_jpeg(data, "GRAY" if mode == "L" else "BGR", strict=True)
+    except ValueError as error:
+        if LOST_DATA.search(str(error)):
+            raise ValueError(DAMAGED) from None
+        return None
+    return image[..., 0] if mode == "L" else image
 
 
 def _refuse_misread_kinds(header: Image.Image, path: Path) -> None:

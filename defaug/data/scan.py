@@ -23,7 +23,7 @@ from defaug.runtime.cache import cached
 from defaug.runtime.progress import track
 from defaug.runtime.threads import in_threads
 
-REVISION = 1
+REVISION = 2
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,15 @@ import shutil
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageOps
 
 from defaug import InputError, Split, load_images
+from defaug.data.decode import read_photo
+from defaug.data.photo import Photo
 from defaug.data.sides import divide
 from support import save, texture
 
@@ -81,6 +84,21 @@ def test_all_broken_files_are_named_in_one_pass_and_skipping_is_opt_in(photos):
         name in str(raised.value) for name in ("cut.jpg", "empty.png", "text.png", "pages.tif")
     )
     assert len(load_images(photos, skip_broken=True)) == 17
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("kind", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_lost_data_is_refused_and_a_padded_one_is_not(tmp_path, mode, kind):
+    colours = np.stack([texture(seed, (90, 70)) for seed in range(3)], axis=2)
+    Image.fromarray(colours).convert(mode).save(path := tmp_path / "a.jpg", **kind)
+    whole = path.read_bytes()
+    expected = np.atleast_3d(cv2.imread(path, cv2.IMREAD_ANYCOLOR))[..., ::-1].transpose(2, 0, 1)
+    for harmless in (whole, whole[:-2] + bytes(20) + whole[-2:], whole + b"a trailer"):
+        path.write_bytes(harmless)
+        assert np.array_equal(read_photo(Photo(path, ""))[0], expected)
+    path.write_bytes(whole[:-60] + whole[-2:])
+    with pytest.raises(InputError, match=r"a\.jpg: the image is damaged"):
+        read_photo(Photo(path, ""))
 
 
 def test_an_image_past_the_pixel_limit_is_refused_from_its_header(photos):
