@@ -1,6 +1,10 @@
 """The form of the images that a run works on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+Sizing = Callable[[int, int], tuple[int, int]]
+"""From a photo's height and width to those at which a model sees it."""
 
 
 @dataclass(frozen=True)

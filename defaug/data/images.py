@@ -18,10 +18,10 @@ from defaug.data.blocks import Block
 from defaug.data.decode import read_photo
 from defaug.data.good import sounds_good
 from defaug.data.photo import Origin, Photo
-from defaug.data.pixels import to_unit
+from defaug.data.pixels import resize_mask, resize_stored, to_unit
 from defaug.hashing import digest
 from defaug.runtime.device import resident_budget
-from defaug.spec import ImageSpec
+from defaug.spec import ImageSpec, Sizing
 
 PIXELS_PER_BATCH = 1 << 20
 
@@ -43,6 +43,8 @@ class Row:
     """The physical part. A generated image has none."""
     photo: Photo | None = None
     """The file that it was read from, if any."""
+    size: tuple[int, int] | None = None
+    """Its height and width in that file."""
     parent: Row | None = None
     """The row that it repeats or transforms."""
 
@@ -153,12 +155,18 @@ class Images(Dataset[tuple[Tensor, int]]):
         for start in range(0, len(self), size):
             yield self.batch(range(start, min(start + size, len(self))))
 
-    def source(self, index: int) -> Batch:
-        """One row at its file's own resolution. A derived row has only the working size."""
+    def source(self, index: int, size_for: Sizing | None = None) -> Batch:
+        """One row at its file's own size, or at the size that `size_for` gives for that.
+
+        A derived row has only the working size.
+        """
         row = self.rows[index]
-        if row.photo is None:
+        if row.photo is None or (size_for and not row.is_photo):
             return self.batch([index])
         pixels, mask = read_photo(row.photo)
+        if size_for:
+            pixels = resize_stored(pixels, size := size_for(*pixels.shape[1:]))
+            mask = None if mask is None else resize_mask(mask, size)
         masks = None if mask is None else torch.from_numpy(mask.astype(np.float32))[None, None]
         return Batch(to_unit(pixels[None], self.spec), torch.tensor([row.label]), masks)
 

@@ -95,8 +95,8 @@ def survey(options: Data) -> Photos:
         sources = known.sources or frozenset() if known else frozenset([facts.id])
         origin, stage = (known.origin, known.stage) if known else ("real", "")
         place, group = (block(facts.block), facts.index), likely.get(facts.number, "")
-        label = labels[facts.label]
-        return Row(facts.id, label, origin, stage, sources, *place, facts.mask_id, group, photo)
+        kind = facts.id, labels[facts.label], origin, stage, sources
+        return Row(*kind, *place, facts.mask_id, group, photo, facts.size)
 
     return Photos(
         spec_of(result.facts, size),

@@ -18,8 +18,8 @@ from defaug.data.decode import read_photo
 from defaug.data.layouts.manifest import SYNTHETIC_MARK
 from defaug.data.layouts.table import read_table
 from defaug.data.photo import Photo
-from defaug.data.pixels import Array, match_channels, resize, resize_stored, to_unit
-from defaug.deploy.models import load_classifier
+from defaug.data.pixels import Array, match_channels, resize
+from defaug.deploy.models import as_seen, load_classifier, seen_size
 from defaug.deploy.predict import MOST_OFF_SCALE
 from defaug.errors import DefaugError, InputError
 from defaug.interfaces.models import ClassifierModel
@@ -41,7 +41,8 @@ class Pipeline(nn.Module):
         self.threshold = record.threshold
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        pixels = resize(image.float().permute(0, 3, 1, 2), self.spec.size)
+        size = seen_size(self.model, self.spec, *image.shape[1:3])
+        pixels = resize(image.float().permute(0, 3, 1, 2), size)
         pixels = torch.cat([pixels] * 3, dim=1).index_select(1, torch.arange(3))  # grey or RGB
         white = 255 if self.spec.depth == 8 else self.spec.white
         logits = self.model(match_channels((pixels / white).clamp(max=1), self.spec.channels))
@@ -100,9 +101,7 @@ def _difference(session: onnxruntime.InferenceSession, pipeline: Pipeline, run: 
     spec, differences = pipeline.spec, []
     for pixels in islice(_real_photos(run), CHECKED_PHOTOS):
         with torch.inference_mode():
-            expected = pipeline.model(
-                to_unit(resize_stored(pixels, spec.size)[None], spec)
-            ).softmax(1)
+            expected = pipeline.model(as_seen(pipeline.model, spec, pixels)).softmax(1)
         scores, _ = session.run(None, {"image": pixels.transpose(1, 2, 0)[None]})
         differences.append(np.abs(scores - expected.numpy()).max())
     if not differences:

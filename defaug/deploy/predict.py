@@ -14,8 +14,8 @@ from defaug.data.layouts.files import walk
 from defaug.data.layouts.folders import photos_in
 from defaug.data.layouts.table import beside, table_rows
 from defaug.data.photo import Photo
-from defaug.data.pixels import Array, resize_stored, to_unit
-from defaug.deploy.models import load_classifier
+from defaug.data.pixels import Array
+from defaug.deploy.models import as_seen, load_classifier
 from defaug.errors import InputError
 from defaug.run.folder import RunFolder
 from defaug.run.operating import decide
@@ -50,7 +50,7 @@ def predict(run: RunFolder, paths: list[Path], device: str) -> Iterator[Predicti
             pixels = _checked(read_photo(Photo(path, ""))[0], path, record.spec, crop)
         except InputError as error:
             return path, str(error)
-        return path, to_unit(resize_stored(pixels, record.spec.size)[None], record.spec)
+        return path, as_seen(model, record.spec, pixels)
 
     def classify(chunk: list[tuple[Path, Tensor | str]]) -> Iterator[Prediction]:
         readable = [pixels for _, pixels in chunk if isinstance(pixels, Tensor)]
@@ -70,7 +70,8 @@ def predict(run: RunFolder, paths: list[Path], device: str) -> Iterator[Predicti
 
     def stream() -> Iterator[Prediction]:
         decoded = track(in_threads(read, files), "Classifying", len(files))
-        while chunk := list(islice(decoded, min(16, batch_size_for(record.spec)))):
+        count = 1 if model.size_for else min(16, batch_size_for(record.spec))
+        while chunk := list(islice(decoded, count)):
             yield from classify(chunk)
 
     return stream()

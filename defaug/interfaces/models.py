@@ -12,6 +12,7 @@ from defaug.data.batch import Batch
 from defaug.data.images import Images
 from defaug.interfaces.augmenter import Transform
 from defaug.runtime.context import Context
+from defaug.spec import Sizing
 
 WEIGHTS = "weights.safetensors"
 
@@ -43,6 +44,9 @@ class GeneratorModel(Model):
 class ClassifierModel(Model):
     """`body` maps pixels in [0, 1] to feature vectors, and `head` maps those to logits."""
 
+    size_for: Sizing | None = None
+    """Set by a model that takes any size, to score each photo at one that follows its own."""
+
     def __init__(self, body: nn.Module, head: nn.Module) -> None:
         super().__init__()
         self.body = body
@@ -57,7 +61,9 @@ class ClassifierModel(Model):
         """What `body` makes of one or more rows, in evaluation mode."""
         self.eval()
         device = next(self.parameters()).device
-        return torch.cat([self.body(batch.pixels.to(device)) for batch in images.batches()])
+        alone = (images.source(index, self.size_for) for index in range(len(images)))
+        batches = alone if self.size_for else images.batches()
+        return torch.cat([self.body(batch.pixels.to(device)) for batch in batches])
 
     @torch.no_grad()
     def logits(self, images: Images) -> Tensor:

@@ -1,6 +1,8 @@
+import csv
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from pydantic import ValidationError
@@ -23,12 +25,13 @@ def tiny(tiny_weights):
     return probe, probe | {"detail_model": "test_resnet", "detail_weights": folder / "test_resnet"}
 
 
-def spotted(root, count=10, spot=8):
+def spotted(root, count=10, spot=8, widths=(64,)):
     for i in range(3 * count):
         name, value = [("bright", 255), ("dark", 0), ("fine", None)][i % 3]
-        pixels, mask = texture(i, (64, 64)), np.zeros((64, 64), np.uint8)
+        size = 64, widths[i // 3 % len(widths)]
+        pixels, mask = texture(i, size), np.zeros(size, np.uint8)
         if value is not None:
-            top, left = np.random.default_rng(i).integers(0, 64 - spot + 1, 2)
+            top, left = np.random.default_rng(i).integers(0, np.array(size) - spot + 1)
             mask[top : top + spot, left : left + spot] = 255
             pixels[mask > 0] = value
             save(root / name / f"{i}_mask.png", mask)
@@ -62,6 +65,49 @@ def test_the_locator_finds_small_defects_without_masks_at_prediction(tiny, tmp_p
     check_deployed(result, tmp_path)
 
 
+def test_photos_of_many_shapes_score_alike_in_the_run_in_predict_and_in_onnx(tiny, tmp_path):
+    locator = Locator(keep_shape="height", surroundings=True, overview=True, **tiny[1])
+    photos = spotted(tmp_path / "p", 15, widths=(40, 64, 130))
+    result = run(locator, photos, expand=["oversample"], online=["classical"])
+    assert result.scores["classification"].values["accuracy"] > 0.8
+    with (result.folder / "predictions.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    for row, again in zip(rows, result.predict(row["image"] for row in rows), strict=True):
+        assert again.scores == pytest.approx({c: float(row[c]) for c in again.scores}, abs=2e-3)
+    assert result.export(tmp_path / "model.onnx") < 1e-3
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    for size in ((1, 1), (9, 2000), (700, 500)):
+        pixels = texture(0, (700, 2000))[: size[0], : size[1]]
+        (answer,) = result.predict(save(tmp_path / "odd.png", pixels))
+        scores = session.run(None, {"image": np.stack([pixels[..., None]] * 2)})[0]
+        assert scores[1] == pytest.approx(list(answer.scores.values()), abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("anchor", "seen"), [("height", (128, 192)), ("width", (80, 128)), ("sum", (96, 160))]
+)
+def test_a_kept_shape_ignores_the_resolution_and_has_limits(tiny, anchor, seen):
+    size_for = Locator(keep_shape=anchor, **tiny[1]).build(ImageSpec(128, 128), 2).size_for
+    assert size_for(200, 300) == size_for(2000, 3000) == seen
+    assert all(64 <= side <= 256 for side in size_for(5, 9000))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "anchor", "size"),
+    [
+        ([(64, 64), (640, 700)], None, (336, 336)),
+        ([(64, 32), (64, 224)], "height", (238, 476)),
+        ([(32, 64), (96, 64)], "width", (336, 336)),
+        ([(300, 400), (400, 300)], "sum", (336, 336)),
+    ],
+)
+def test_auto_anchors_photos_of_many_shapes_by_their_steadiest_length(sizes, anchor, size):
+    images = replace(images_from(torch.rand(2, 1, 8, 8), [0, 1]), good=0)
+    rows = (replace(row, size=own) for row, own in zip(images.rows, sizes, strict=True))
+    chosen = advise(Recipe.load("auto"), images.with_rows(rows))
+    assert (chosen.classifier.keep_shape, chosen.data.size) == (anchor, size)
+
+
 def test_the_locator_finds_small_defects_without_any_mask(tiny, tmp_path):
     for mask in spotted(tmp_path / "p", 14).rglob("*_mask.png"):
         mask.unlink()
@@ -71,9 +117,9 @@ def test_the_locator_finds_small_defects_without_any_mask(tiny, tmp_path):
 
 
 def test_surroundings_are_the_mean_of_a_patchs_own_neighbours():
-    patches = torch.arange(16.0).view(1, 8, 2)
-    widened = Surroundings((2, 4), slice(1, 2))(patches)
-    assert widened[0, :, 2].tolist() == [6, 7, 9, 10] * 2
+    patches = torch.arange(16.0).view(1, 2, 4, 2)
+    widened = Surroundings(slice(1, 2))(patches)
+    assert widened[0, ..., 2].tolist() == [[6, 7, 9, 10]] * 2
     assert torch.equal(widened[..., :2], patches)
 
 
@@ -127,6 +173,7 @@ def test_a_symmetry_that_confuses_the_classes_is_dropped(tiny, tmp_path):
 def test_both_conform(tiny):
     check_plugin(Probe(steps=3, **tiny[0]))
     check_plugin(Locator(steps=3, **tiny[1]))
+    check_plugin(Locator(steps=3, keep_shape="sum", **tiny[1]))
 
 
 def test_views_keep_to_the_budget_and_favour_small_classes():

@@ -34,9 +34,17 @@ class Example:
     features: Tensor
     mask: Tensor | None
 
+    @property
+    def grid(self) -> tuple[int, int]:
+        return self.features.shape[0], self.features.shape[1]
+
+    @property
+    def patches(self) -> Tensor:
+        return self.features.flatten(0, 1)
+
     @cached_property
     def statistics(self) -> Tensor:
-        return statistics(self.features[None].float())
+        return statistics(self.patches[None].float())
 
 
 class Trial(NamedTuple):
@@ -101,14 +109,18 @@ class FrozenModel(ClassifierModel):
         extractor, device = self._parts[0], context.device
         context.runtime.arrange(self.eval())
         weights = sum(float(p.sum()) for p in extractor.parameters() if p.dim() < 4)
-        identity = type(extractor).__name__, weights, images.spec, str(context.runtime)
+        identity = str(type(extractor)), weights, images.spec, self.size_for, str(context.runtime)
         for done, view in enumerate(context.track(views, f"{context.label}: features", len(views))):
             if done % VIEWS_PER_TRIM == VIEWS_PER_TRIM - 1:
                 _return_free_memory()
             row = images.rows[view.row]
-            batch = turned(images.batch([view.row]), view.turn).to(device)
-            if transform and view.is_extra:
-                features = self.describe(batch := transform(batch), context)[0]
+            # A transform is built for the working size.
+            change = transform if view.is_extra else None
+            is_sized = self.size_for and not change
+            batch = images.source(view.row, self.size_for) if is_sized else images.batch([view.row])
+            batch = turned(batch, view.turn).to(device)
+            if change:
+                features = self.describe(batch := change(batch), context)[0]
             elif (known := _MEMORY.get(key := (identity, row.id, view.turn))) is not None:
                 features = known
             else:

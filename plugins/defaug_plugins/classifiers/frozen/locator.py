@@ -13,6 +13,7 @@ from defaug_plugins.classifiers.frozen.fitting import Example, FrozenModel
 from defaug_plugins.classifiers.frozen.options import Locator
 from defaug_plugins.classifiers.frozen.patch_head import HIDDEN, Surroundings, WorstPatches
 from defaug_plugins.classifiers.frozen.regression import regress
+from defaug_plugins.classifiers.frozen.shapes import KeptShape
 from defaug_plugins.classifiers.frozen.tokens import Tokens
 from defaug_plugins.classifiers.frozen.views import TURNS
 from defaug_plugins.classifiers.timm_weights import create_backbone, stages_of
@@ -26,7 +27,7 @@ OVERVIEW_SHARES = (0.25, 0.6, 1.0)
 
 
 class Patches(nn.Module):
-    """Pixels to (N, P, D): each patch's tokens, and the strongest CNN responses within it."""
+    """Pixels to (N, rows, columns, D): each patch's tokens and its strongest CNN responses."""
 
     def __init__(self, tokens: Tokens, name: str, weights: Path | bool) -> None:
         super().__init__()
@@ -40,7 +41,8 @@ class Patches(nn.Module):
         centred = pixels - pixels.mean((1, 2, 3), keepdim=True)
         contrast = centred.square().mean((1, 2, 3), keepdim=True).sqrt()
         images = (centred / (contrast + 0.02)).expand(-1, 3, -1, -1)
-        size = [STRIDES[-1] * cells for cells in self.tokens.grid]
+        grid = self.tokens.grid(*pixels.shape[2:])
+        size = [STRIDES[-1] * cells for cells in grid]
         maps = self.detail.forward_intermediates(
             interpolate(images, size, mode="bilinear"),
             self.stages,
@@ -48,24 +50,27 @@ class Patches(nn.Module):
             intermediates_only=True,
         )
         pooled = [max_pool2d(m, STRIDES[-1] // s) for m, s in zip(maps, STRIDES, strict=True)]
-        detail = torch.cat(pooled, dim=1).flatten(2).transpose(1, 2)
-        return torch.cat([self.tokens(images)[0], detail], dim=2)
+        detail = torch.cat(pooled, dim=1).permute(0, 2, 3, 1)
+        return torch.cat([self.tokens(images)[0].unflatten(1, grid), detail], dim=3)
 
 
 class LocatorModel(FrozenModel):
     most_turns = TURNS["flips"]
 
     def __init__(self, options: Locator, spec: ImageSpec, classes: int, pretrained: bool) -> None:
-        tokens = Tokens(options.model, spec, pretrained and (options.weights or True))
+        weights = pretrained and (options.weights or True)
+        tokens = Tokens(options.model, spec, weights, any_size=bool(options.keep_shape))
         detail_weights = pretrained and (options.detail_weights or True)
         patches = Patches(tokens, options.detail_model, detail_weights)
         # Of the three depths, the middle one finds defects most often.
         middle = len(tokens.layers) // 2 * tokens.width
         deeper = slice(middle, len(tokens.layers) * tokens.width)
-        around = Surroundings(tokens.grid, deeper) if options.surroundings else None
+        around = Surroundings(deeper) if options.surroundings else None
         judge = WorstPatches(patches.width, classes, options.overview, around)
         super().__init__(patches, judge, nn.Linear(judge.features, classes))
-        self.options, self.grid = options, tokens.grid
+        self.options = options
+        if options.keep_shape:
+            self.size_for = KeptShape(options.keep_shape, tokens.grid(*spec.size), tokens.patch)
         self.variants = len(OVERVIEW_SHARES) if options.overview else 1
         self._telling = slice(middle, middle + tokens.width)
         self._is_clean = torch.zeros(classes)
@@ -80,9 +85,9 @@ class LocatorModel(FrozenModel):
         unmasked = []
         for example in examples:
             if example.label == clean:
-                known.append((example, marks.all_clean(len(example.features))))
+                known.append((example, marks.all_clean(len(example.patches))))
             elif example.mask is not None and example.mask.any():
-                known.append((example, marks.from_mask(example.mask, self.grid)))
+                known.append((example, marks.from_mask(example.mask, example.grid)))
             elif clean is not None:
                 unmasked.append(example)
         if unmasked:
@@ -91,7 +96,7 @@ class LocatorModel(FrozenModel):
         if self.options.overview:
             summaries = torch.cat([example.statistics for example in examples])
             labels = torch.tensor([example.label for example in examples])
-            self._overview = regress(summaries, labels, classes, examples[0].features.shape[1])
+            self._overview = regress(summaries, labels, classes, examples[0].features.shape[2])
 
     def _search(
         self,
@@ -101,8 +106,8 @@ class LocatorModel(FrozenModel):
         clean: int | None,
     ) -> list[tuple[Example, marks.Marks]]:
         """Start from the strangest patches, then take those that a classifier of them prefers."""
-        usual = [e.features[:, self._telling] for e, _ in known if e.label == clean]
-        suspicions = marks.strangeness([e.features[:, self._telling] for e in photos], usual)
+        usual = [e.patches[:, self._telling] for e, _ in known if e.label == clean]
+        suspicions = marks.strangeness([e.patches[:, self._telling] for e in photos], usual)
         for _ in range(SEARCHES):
             found = list(zip(photos, map(marks.from_suspicion, suspicions), strict=True))
             judge.learn([*known, *found], self.options, math.ceil(self.options.steps / 2))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from defaug import ClassifierModel, Context, Images, Lesson
     from defaug_plugins.classifiers.frozen.fitting import FrozenModel
 
+Anchor = Literal["height", "width", "sum"]
 Symmetry = Literal["auto", "turns", "flips", "none"]
 _SYMMETRY = (
     "Which views of a photo show its class: flips, or also quarter turns. `auto` drops those that "
@@ -87,6 +88,11 @@ class Locator(Frozen):
         False, description="Also judge the photo as a whole. Cross-validation sets that share."
     )
     surroundings: bool = Field(False, description="Judge each patch together with its neighbours.")
+    keep_shape: Anchor | None = Field(
+        None,
+        description="Instead of stretching a photo, match only this length to `data.size`. `sum` "
+        "is the height plus the width.",
+    )
     images: int = Field(1500, ge=2, description=_IMAGES)
     steps: int = Field(600, ge=1, description="Updates of the patch classifier.")
     batch_size: int = Field(256, ge=2, description="Patches in each update.")
@@ -127,3 +133,7 @@ def defect_shares(images: Images) -> list[float]:
         ]
         shares.append(median([share for share in covered if share] or [0.0]))
     return shares
+
+
+def anchored(anchor: Anchor, height: int, width: int) -> int:
+    return {"height": height, "width": width, "sum": height + width}[anchor]

@@ -18,17 +18,17 @@ SURFACE_NOISE = 0.3
 
 
 class Surroundings(nn.Module):
-    """Appends to each of (N, P, D) patches some features' means over its 3 × 3 neighbourhood."""
+    """Appends to (N, rows, columns, D) patches some features' means over 3 × 3 of them."""
 
-    def __init__(self, grid: tuple[int, int], features: slice) -> None:
+    def __init__(self, features: slice) -> None:
         super().__init__()
-        self.grid, self.features = grid, features
+        self.features = features
         self.width: int = features.stop - features.start
 
     def forward(self, patches: Tensor) -> Tensor:
-        maps = patches[..., self.features].unflatten(1, self.grid).permute(0, 3, 1, 2)
+        maps = patches[..., self.features].permute(0, 3, 1, 2)
         means = avg_pool2d(maps, 3, 1, 1, count_include_pad=False)
-        return torch.cat([patches, means.flatten(2).transpose(1, 2)], dim=2)
+        return torch.cat([patches, means.permute(0, 2, 3, 1)], dim=3)
 
 
 class WorstPatches(nn.Module):
@@ -47,12 +47,12 @@ class WorstPatches(nn.Module):
 
     def forward(self, patches: Tensor) -> Tensor:
         evidence, hidden = self._judge(patches)
-        worst = evidence.topk(min(WORST_PATCHES, patches.shape[1]), dim=1).values.mean(1)
-        whole = [statistics(patches)] if self.overview else []
+        worst = evidence.topk(torch.sym_min(WORST_PATCHES, hidden.shape[1]), dim=1).values.mean(1)
+        whole = [statistics(patches.flatten(1, 2))] if self.overview else []
         return torch.cat([worst, hidden.amax(1), *whole], dim=1)
 
     def _judge(self, patches: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.scores(hidden := gelu(self.hidden(self.widen(patches))))
+        scores = self.scores(hidden := gelu(self.hidden(self.widen(patches).flatten(1, 2))))
         return scores[..., :-1] - scores[..., -1:], hidden
 
     @torch.no_grad()
@@ -70,7 +70,7 @@ class WorstPatches(nn.Module):
         for (photo, _), mine, rows in zip(
             photos, places.split(counts), patches.split(counts), strict=True
         ):
-            rows.copy_(self.widen(photo.features[None])[0, mine])
+            rows.copy_(self.widen(photo.features[None]).flatten(0, 2)[mine])
         shares = torch.full((clean + 1,), (1 - CLEAN_SHARE) / max(1, len(labels.unique()) - 1))
         shares[clean] = CLEAN_SHARE
         weights = weights * (shares / labels.bincount(weights, clean + 1))[labels]
