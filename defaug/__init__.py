@@ -13,13 +13,11 @@ from defaug.interfaces.generator import Generator
 from defaug.interfaces.metric import Metric, Need, Score
 from defaug.options import LocalPath, Options
 from defaug.recipe.model import Recipe
-from defaug.spec import ImageSpec
+from defaug.samples.spec import ImageSpec
 from defaug.study.design import Claim, Study
 from defaug.workflow.result import Result
 
 if TYPE_CHECKING:
-    from defaug.data.batch import Batch as Batch
-    from defaug.data.images import Images as Images
     from defaug.data.load import load_images as load_images
     from defaug.interfaces.evidence import Evidence as Evidence
     from defaug.interfaces.models import ClassifierModel as ClassifierModel
@@ -28,18 +26,20 @@ if TYPE_CHECKING:
     from defaug.run.score import score as score
     from defaug.runtime.context import Context as Context
     from defaug.runtime.device import Runtime as Runtime
+    from defaug.samples.batch import Batch as Batch
+    from defaug.samples.images import Images as Images
     from defaug.workflow.compare import compare as compare
     from defaug.workflow.study_result import StudyResult as StudyResult
     from defaug.workflow.sweep import sweep as sweep
 
 # These need torch, which takes seconds to import, so they load on first use.
 _LAZY = {
-    "Batch": "data.batch",
+    "Batch": "samples.batch",
     "ClassifierModel": "interfaces.models",
     "Context": "runtime.context",
     "Evidence": "interfaces.evidence",
     "GeneratorModel": "interfaces.models",
-    "Images": "data.images",
+    "Images": "samples.images",
     "Lesson": "interfaces.models",
     "Runtime": "runtime.device",
     "StudyResult": "workflow.study_result",

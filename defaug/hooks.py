@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from defaug.data.images import Images
     from defaug.interfaces.component import Component
     from defaug.recipe.model import Recipe
+    from defaug.samples.images import Images
     from defaug.study.design import Study
 
 Adviser = Callable[["Recipe", "Images"], "Recipe"]

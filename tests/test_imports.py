@@ -4,7 +4,8 @@ from pathlib import Path
 import defaug
 import defaug_plugins
 
-LAYERS = "cli testing scaffold workflow report deploy study run recipe interfaces data runtime"
+LAYERS = """cli testing scaffold workflow report deploy study run recipe split data parts interfaces
+    samples formats runtime"""
 
 
 def imported_by(package):

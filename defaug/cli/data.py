@@ -37,9 +37,9 @@ def check(
     """
     options = data_options(path, [*settings, *([f"data.size={size}"] if size else [])])
     from defaug.data.audit import audit, write_contact_sheet
-    from defaug.data.layouts.files import CONTACT_SHEET
     from defaug.data.load import survey
-    from defaug.data.sides import default_size, divide
+    from defaug.formats.files import CONTACT_SHEET
+    from defaug.split.sides import default_size, divide
 
     photos = survey(options)
     if (

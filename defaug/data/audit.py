@@ -10,9 +10,9 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 from torch.nn.functional import interpolate, max_pool2d
 
-from defaug.data.layouts.files import CONTACT_SHEET
 from defaug.data.load import Photos
 from defaug.errors import InputError
+from defaug.formats.files import CONTACT_SHEET
 from defaug.pictures import grid
 
 SHEET_COLUMNS = 10

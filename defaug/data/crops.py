@@ -7,9 +7,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from defaug.data.photo import Photo
-from defaug.data.pixels import Array
 from defaug.errors import InputError
+from defaug.formats.photo import Photo
+from defaug.samples.pixels import Array
 
 CROPS_OF_A_GOOD_FRAME = 4
 

@@ -12,22 +12,22 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from defaug.data.blocks import Block
-from defaug.data.images import Images, Row
-from defaug.data.layouts import list_photos
-from defaug.data.layouts.files import Listing
-from defaug.data.likeness import alike_pairs
 from defaug.data.options import Data
-from defaug.data.parts import Shot, find_parts, named_by_pattern
-from defaug.data.photo import Photo
 from defaug.data.scan import Facts, scan, signatures_in
 from defaug.documents import read_json, write_json
 from defaug.errors import InputError, listing, suggest
+from defaug.formats.files import Listing
+from defaug.formats.photo import Photo
+from defaug.formats.recognise import list_photos
 from defaug.options import validated
+from defaug.parts.grouping import Shot, find_parts, named_by_pattern
+from defaug.parts.likeness import alike_pairs
 from defaug.registry import registry
 from defaug.runtime.cache import cached
 from defaug.runtime.progress import say
-from defaug.spec import ImageSpec
+from defaug.samples.blocks import Block
+from defaug.samples.images import Images, Row
+from defaug.samples.spec import ImageSpec
 
 DEFAULT_SIZE = (128, 128)
 GROUPING_REVISION = 1

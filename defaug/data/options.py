@@ -1,18 +1,18 @@
 """The `data` and `split` sections of a recipe. They need no torch."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from defaug.formats.options import Reading
 from defaug.options import LocalPath, Options
 
-Layout = Literal["auto", "folders", "prefix", "mvtec", "voc", "yolo", "coco"]
 Length = Annotated[int, Field(ge=8, le=4096)]
 Sample = Annotated[str, StringConstraints(pattern="^sample:")]
 
 
-class Data(Options):
+class Data(Reading):
     """Where the photos are and how to read them."""
 
     path: Sample | LocalPath | None = Field(
@@ -25,17 +25,11 @@ class Data(Options):
         description="The working size: one side, or [height, width]. By default it follows the "
         "training photos' shape and defects.",
     )
-    good: str | None = Field(None, description="The name of the defect-free class.")
-    layout: Layout = Field("auto", description="Needed only where a folder has two readings.")
-    masks: bool = Field(True, description="Pair photos with masks and boxes.")
     group_pattern: str | None = Field(
         None,
         description="A regular expression that finds the part's name in a photo's relative path.",
     )
     find_parts: bool = Field(True, description="Group near-identical photos whose part is unnamed.")
-    unannotated: Literal["good", "skip"] | None = Field(
-        None, description="What a photo without boxes is: defect-free, or unlabelled."
-    )
     crop: Length | None = Field(
         None, description="Work on squares of this many source pixels, cut around each defect."
     )

@@ -10,18 +10,18 @@ import numpy as np
 from PIL import Image
 from pydantic import TypeAdapter
 
-from defaug.data.blocks import BlockWriter, content_id
 from defaug.data.crops import crops
-from defaug.data.decode import cut, read_photo
-from defaug.data.likeness import GRAIN, SIGNATURE, signature
 from defaug.data.options import Data
-from defaug.data.photo import Photo
-from defaug.data.pixels import Array, resize_mask, resize_stored
 from defaug.errors import InputError
+from defaug.formats.decode import cut, read_photo
+from defaug.formats.photo import Photo
 from defaug.hashing import digest
+from defaug.parts.likeness import GRAIN, SIGNATURE, signature
 from defaug.runtime.cache import cached
 from defaug.runtime.progress import track
 from defaug.runtime.threads import in_threads
+from defaug.samples.blocks import BlockWriter, content_id
+from defaug.samples.pixels import Array, resize_mask, resize_stored
 
 REVISION = 2
 

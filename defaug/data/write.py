@@ -6,14 +6,14 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from defaug.data.images import Images, Row
-from defaug.data.layouts.manifest import MANIFEST, PROVENANCE, SYNTHETIC_MARK
-from defaug.data.pixels import to_stored, to_unit
 from defaug.documents import read_json, write_csv, write_json
+from defaug.formats.manifest import MANIFEST, PROVENANCE, SYNTHETIC_MARK
 from defaug.hashing import digest
 from defaug.pictures import write_png
 from defaug.runtime.progress import track
 from defaug.runtime.threads import in_threads
+from defaug.samples.images import Images, Row
+from defaug.samples.pixels import to_stored, to_unit
 
 FORMAT = 1
 MOST_SOURCES_IN_A_CELL = 64

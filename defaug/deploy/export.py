@@ -14,19 +14,19 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from defaug.data.decode import read_photo
-from defaug.data.layouts.manifest import SYNTHETIC_MARK
-from defaug.data.layouts.table import read_table
-from defaug.data.photo import Photo
-from defaug.data.pixels import Array, match_channels, resize
 from defaug.deploy.models import as_seen, load_classifier, seen_size
 from defaug.deploy.predict import MOST_OFF_SCALE
 from defaug.errors import DefaugError, InputError
+from defaug.formats.decode import read_photo
+from defaug.formats.manifest import SYNTHETIC_MARK
+from defaug.formats.photo import Photo
+from defaug.formats.table import read_table
 from defaug.interfaces.models import ClassifierModel
 from defaug.run.folder import RunFolder
 from defaug.run.operating import decide
 from defaug.run.record import FORMAT, RunRecord
 from defaug.runtime.device import Runtime
+from defaug.samples.pixels import Array, match_channels, resize
 
 CHECKED_PHOTOS = 24
 TOLERANCE = 5e-3

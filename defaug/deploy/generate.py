@@ -4,7 +4,6 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from defaug.data.images import Images
 from defaug.data.write import write_dataset
 from defaug.deploy.models import load_model
 from defaug.errors import InputError
@@ -16,6 +15,7 @@ from defaug.run.output import produce
 from defaug.run.plan import named
 from defaug.runtime.context import Context
 from defaug.runtime.device import Runtime
+from defaug.samples.images import Images
 
 
 def generate(

@@ -6,13 +6,13 @@ from typing import TypeVar
 from safetensors import SafetensorError
 from torch import Tensor
 
-from defaug.data.pixels import Array, resize_stored, to_unit
 from defaug.errors import InputError
 from defaug.interfaces.models import ClassifierModel, Model
 from defaug.run.fits import restore
 from defaug.run.folder import RunFolder
 from defaug.runtime.device import Runtime
-from defaug.spec import ImageSpec
+from defaug.samples.pixels import Array, resize_stored, to_unit
+from defaug.samples.spec import ImageSpec
 
 M = TypeVar("M", bound=Model)
 

@@ -8,21 +8,21 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from defaug.data.decode import read_photo
-from defaug.data.images import batch_size_for
-from defaug.data.layouts.files import walk
-from defaug.data.layouts.folders import photos_in
-from defaug.data.layouts.table import beside, table_rows
-from defaug.data.photo import Photo
-from defaug.data.pixels import Array
 from defaug.deploy.models import as_seen, load_classifier
 from defaug.errors import InputError
+from defaug.formats.decode import read_photo
+from defaug.formats.files import walk
+from defaug.formats.folders import photos_in
+from defaug.formats.photo import Photo
+from defaug.formats.table import beside, table_rows
 from defaug.run.folder import RunFolder
 from defaug.run.operating import decide
 from defaug.runtime.device import Runtime
 from defaug.runtime.progress import say, track
 from defaug.runtime.threads import in_threads
-from defaug.spec import ImageSpec
+from defaug.samples.images import batch_size_for
+from defaug.samples.pixels import Array
+from defaug.samples.spec import ImageSpec
 
 MOST_OFF_SCALE = 0.05
 """The share of a photo that may be brighter than the training photos' scale."""

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from defaug.interfaces.component import Component
-from defaug.spec import ImageSpec
+from defaug.samples.spec import ImageSpec
 
 if TYPE_CHECKING:
-    from defaug.data.batch import Batch
-    from defaug.data.images import Images
+    from defaug.samples.batch import Batch
+    from defaug.samples.images import Images
 
 Transform = Callable[["Batch"], "Batch"]
 

@@ -12,7 +12,7 @@ from defaug.hashing import file_digest
 from defaug.options import Options
 
 if TYPE_CHECKING:
-    from defaug.data.images import Images
+    from defaug.samples.images import Images
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any, TypeVar, cast
 
 from torch import Tensor
 
-from defaug.data.images import Images
 from defaug.interfaces.models import ClassifierModel
 from defaug.runtime.context import Context
+from defaug.samples.images import Images
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import Field
 
 from defaug.interfaces.component import Learner
-from defaug.spec import ImageSpec
+from defaug.samples.spec import ImageSpec
 
 if TYPE_CHECKING:
     from defaug.interfaces.models import GeneratorModel

@@ -8,11 +8,11 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from defaug.data.batch import Batch
-from defaug.data.images import Images
 from defaug.interfaces.augmenter import Transform
 from defaug.runtime.context import Context
-from defaug.spec import Sizing
+from defaug.samples.batch import Batch
+from defaug.samples.images import Images
+from defaug.samples.spec import Sizing
 
 WEIGHTS = "weights.safetensors"
 

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim.swa_utils import update_bn
 
-from defaug.data.batch import Batch
-from defaug.data.images import Images
 from defaug.interfaces.classifier import Classifier
 from defaug.interfaces.models import ClassifierModel, Lesson
 from defaug.runtime.context import Context, State
+from defaug.samples.batch import Batch
+from defaug.samples.images import Images
 
 VALIDATIONS = 10
 SETTLING_BATCHES = 20

@@ -29,7 +29,7 @@ def starter_recipe(photos: Photos | None, home: Path) -> str:
 
 
 def _data_lines(photos: Photos, home: Path) -> list[str]:
-    from defaug.data.sides import default_size
+    from defaug.split.sides import default_size
 
     def line(key: str, value: object, comment: str = "") -> str:
         return f"{key}: {json.dumps(value, ensure_ascii=False)}{comment and '  # '}{comment}"

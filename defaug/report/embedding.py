@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from defaug.data.images import Images, Row
 from defaug.interfaces.models import ClassifierModel
+from defaug.samples.images import Images, Row
 
 MOST_OF_A_KIND = 150
 FEWEST = 8

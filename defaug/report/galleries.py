@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from defaug.data.images import Images
 from defaug.data.write import file_names
 from defaug.pictures import grid
 from defaug.report.pages import data_uri
+from defaug.samples.images import Images
 
 MARKUP_BYTES = 150
 MOST_SYNTHETIC = 3000

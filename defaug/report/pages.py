@@ -6,9 +6,9 @@ from functools import cache
 import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from defaug.data.pixels import Array
 from defaug.pictures import encode
 from defaug.report.summary import figure
+from defaug.samples.pixels import Array
 
 
 @cache

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from defaug.data.decode import read_photo
-from defaug.data.layouts.manifest import MANIFEST
-from defaug.data.layouts.table import table_rows
-from defaug.data.photo import Photo
-from defaug.data.pixels import to_unit
+from defaug.formats.decode import read_photo
+from defaug.formats.manifest import MANIFEST
+from defaug.formats.photo import Photo
+from defaug.formats.table import table_rows
 from defaug.pictures import grid
 from defaug.report.charts import line_chart
 from defaug.report.embedding import feature_map
@@ -20,6 +19,7 @@ from defaug.run.execute import Outcome
 from defaug.run.fits import Fitted
 from defaug.run.operating import decide
 from defaug.run.record import RunRecord
+from defaug.samples.pixels import to_unit
 
 MISTAKES_BYTES = 4_000_000
 SYNTHETIC_BYTES = 3_000_000

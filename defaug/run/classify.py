@@ -2,13 +2,13 @@
 
 from functools import reduce
 
-from defaug.data.batch import Batch
-from defaug.data.images import Images
 from defaug.interfaces.classifier import Classifier
 from defaug.interfaces.models import ClassifierModel, Lesson
 from defaug.run.derive import keeping_defects
 from defaug.run.fits import Job
 from defaug.run.plan import Plan
+from defaug.samples.batch import Batch
+from defaug.samples.images import Images
 
 
 def classifier_job(plan: Plan, classifier: Classifier, images: Images) -> Job[ClassifierModel]:

@@ -7,17 +7,17 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from defaug.data.batch import Batch
-from defaug.data.blocks import Block, BlockWriter, content_id
-from defaug.data.images import Row, batch_size_for
-from defaug.data.pixels import to_stored
 from defaug.documents import read_json, write_json
 from defaug.errors import TrainingError
 from defaug.hashing import derive_seed
 from defaug.interfaces.augmenter import Transform
 from defaug.interfaces.models import GeneratorModel
 from defaug.runtime.context import Context
-from defaug.spec import ImageSpec
+from defaug.samples.batch import Batch
+from defaug.samples.blocks import Block, BlockWriter, content_id
+from defaug.samples.images import Row, batch_size_for
+from defaug.samples.pixels import to_stored
+from defaug.samples.spec import ImageSpec
 
 REDRAWS = 8
 LEAST_DEFECT_KEPT = 0.25

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from typing import Any, NamedTuple, TypeVar
 
-from defaug.data.images import Images, Row
 from defaug.interfaces.augmenter import Augmenter, Transform
 from defaug.interfaces.generator import Generator
 from defaug.run.classify import classifier_job
@@ -18,6 +17,7 @@ from defaug.run.plan import Plan
 from defaug.runtime.cache import is_cached
 from defaug.runtime.context import Context, State
 from defaug.runtime.progress import track
+from defaug.samples.images import Images, Row
 
 T = TypeVar("T")
 WARM_UP = 1

@@ -9,7 +9,6 @@ from pathlib import Path
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from defaug.data.images import Images
 from defaug.documents import read_json, write_json
 from defaug.interfaces.classifier import Classifier
 from defaug.interfaces.evidence import Evidence
@@ -25,6 +24,7 @@ from defaug.run.record import OperatingPoint
 from defaug.runtime.cache import cached
 from defaug.runtime.context import Context
 from defaug.runtime.device import naming_what_to_lower
+from defaug.samples.images import Images
 
 
 @dataclass

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import torch
 
-from defaug.data.batch import Batch
-from defaug.data.images import Images, Row
 from defaug.data.write import short_id
 from defaug.errors import InputError, listing
 from defaug.interfaces.augmenter import Augmenter, Transform
@@ -19,6 +17,8 @@ from defaug.run.plan import Plan, named
 from defaug.runtime.cache import cached
 from defaug.runtime.context import Context
 from defaug.runtime.progress import track
+from defaug.samples.batch import Batch
+from defaug.samples.images import Images, Row
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import torch
 from scipy.special import betaincinv
 from torch import Tensor
 
-from defaug.data.images import Images
 from defaug.run.record import OperatingPoint, Rate
+from defaug.samples.images import Images
 
 
 def decide(probabilities: Tensor, good: int | None, threshold: float | None) -> Tensor:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from defaug.data.layouts.files import OUTPUT_MARKER, is_junk
 from defaug.documents import read_json, write_json
 from defaug.errors import InputError
+from defaug.formats.files import OUTPUT_MARKER, is_junk
 from defaug.run.record import RESULTS
 from defaug.runtime.progress import say
 

@@ -14,7 +14,6 @@ from typing import TypeVar
 import torch
 
 from defaug.data.load import load
-from defaug.data.sides import Sides, divide
 from defaug.documents import read_text
 from defaug.errors import InputError
 from defaug.hashing import derive_seed, digest, file_digest
@@ -23,6 +22,7 @@ from defaug.recipe.model import Recipe
 from defaug.registry import registry
 from defaug.runtime import team
 from defaug.runtime.device import Runtime
+from defaug.split.sides import Sides, divide
 
 C = TypeVar("C", bound=Component)
 _STRUCK = re.compile(r"-([0-9a-f]{10})(?:-\d+)?\.synthetic", re.IGNORECASE)

@@ -9,7 +9,7 @@ from defaug.documents import read_json
 from defaug.errors import InputError
 from defaug.interfaces.metric import Score
 from defaug.options import validated
-from defaug.spec import ImageSpec
+from defaug.samples.spec import ImageSpec
 
 FORMAT = 1
 RESULTS = "results.json"

@@ -4,9 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from defaug.data.images import Images
 from defaug.data.load import Photos, load, load_images, spec_of
-from defaug.data.sides import Sides
 from defaug.errors import InputError, suggest
 from defaug.interfaces.component import Setup
 from defaug.interfaces.evidence import Evidence
@@ -16,6 +14,8 @@ from defaug.run.execute import measure
 from defaug.run.plan import Plan, check_plugins, named
 from defaug.runtime.context import Context
 from defaug.runtime.device import Runtime
+from defaug.samples.images import Images
+from defaug.split.sides import Sides
 
 Source = Photos | str | os.PathLike[str]
 

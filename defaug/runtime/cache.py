@@ -5,9 +5,10 @@ import os
 import re
 import shutil
 import time
+import uuid
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
@@ -57,6 +58,38 @@ def cached(kind: str, key: object, build: Callable[[Path], None]) -> Path:
     return entry
 
 
+def remembered(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
+    """A value for each photo is too small for a folder and a lock, so it is one checked file."""
+    if (value := recall(kind, key)) is None:
+        remember(kind, key, value := make())
+    return value
+
+
+def recall(kind: str, key: object) -> bytes | None:
+    with suppress(FileNotFoundError), (path := _entry(kind, key)).open("rb") as file:
+        checksum, value = file.read(4), file.read()
+        if checksum == zlib.crc32(value).to_bytes(4):
+            os.utime(path)
+            return value
+    return None
+
+
+def remember(kind: str, key: object, value: bytes | memoryview) -> None:
+    (path := _entry(kind, key)).parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{uuid.uuid4().hex[:24]}.unfinished")
+    with draft.open("wb") as file:
+        file.writelines([zlib.crc32(value).to_bytes(4), value])
+    draft.replace(path)
+
+
+def file_state(path: Path) -> object:
+    """A key that changes with a file. The change time catches a copy that kept its date."""
+    with suppress(OSError):
+        status = path.stat()
+        return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return str(path)
+
+
 def _is_sound(entry: Path) -> bool:
     recorded = entry / CHECKSUMS
     return recorded.is_file() and recorded.read_bytes() == _checksums(entry).encode()
@@ -95,15 +128,16 @@ def entries() -> list[Path]:
 
 
 def size_of(entry: Path) -> int:
-    return sum(path.stat().st_size for path in entry.rglob("*") if path.is_file())
+    return sum(path.stat().st_size for path in (entry, *entry.rglob("*")) if path.is_file())
 
 
 def prune(unused_seconds: float) -> int:
     """Delete the entries that nothing has used for so long or is building. Returns their bytes."""
     freed = 0
     for entry in entries():
-        with suppress(Timeout, FileNotFoundError), FileLock(entry.with_suffix(".lock"), timeout=0):
+        lock = FileLock(entry.with_suffix(".lock"), timeout=0) if entry.is_dir() else nullcontext()
+        with suppress(Timeout, FileNotFoundError), lock:
             if time.time() - entry.stat().st_mtime >= unused_seconds:
                 freed += size_of(entry)
-                shutil.rmtree(entry)
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
     return freed

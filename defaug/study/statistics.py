@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from defaug.data.pixels import Array
+from defaug.samples.pixels import Array
 from defaug.study.record import Verdict
 
 SWAPS = 2000

@@ -8,8 +8,6 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
-from defaug.data.batch import Batch
-from defaug.data.images import Images
 from defaug.errors import DefaugError, InputError, listing
 from defaug.interfaces.augmenter import Augmenter
 from defaug.interfaces.classifier import Classifier
@@ -21,7 +19,9 @@ from defaug.interfaces.models import ClassifierModel, GeneratorModel, Lesson, Mo
 from defaug.run.fits import restore
 from defaug.runtime.context import Context
 from defaug.runtime.device import Runtime
-from defaug.spec import ImageSpec
+from defaug.samples.batch import Batch
+from defaug.samples.images import Images
+from defaug.samples.spec import ImageSpec
 from defaug.testing.images import example_images, scratch_folder
 
 T = TypeVar("T")

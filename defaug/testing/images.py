@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from defaug.data.batch import Batch
-from defaug.data.images import Images
-from defaug.data.photo import Origin
+from defaug.formats.photo import Origin
 from defaug.run.derive import store, stored_rows
-from defaug.spec import ImageSpec
+from defaug.samples.batch import Batch
+from defaug.samples.images import Images
+from defaug.samples.spec import ImageSpec
 
 
 @cache

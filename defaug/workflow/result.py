@@ -12,8 +12,8 @@ from defaug.interfaces.metric import Score
 from defaug.run.folder import RunFolder
 
 if TYPE_CHECKING:
-    from defaug.data.images import Images
     from defaug.deploy.predict import Prediction
+    from defaug.samples.images import Images
 
 AnyPath = str | os.PathLike[str]
 
@@ -38,8 +38,8 @@ class Result(RunFolder):
     @cached_property
     def dataset(self) -> Images:
         """The expanded training set: a torch `Dataset` of (pixels, label)."""
-        from defaug.data.images import Images
         from defaug.data.load import load_images
+        from defaug.samples.images import Images
 
         spec, classes = self.record.spec, tuple(self.record.classes)
         photos = load_images(

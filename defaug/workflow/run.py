@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from defaug.data.images import Images
 from defaug.data.write import write_dataset
 from defaug.documents import write_csv, write_json
 from defaug.recipe.model import Recipe
@@ -22,6 +21,7 @@ from defaug.run.output import produce
 from defaug.run.plan import Plan, named, prepare
 from defaug.run.record import RECIPE, REPORT, RESULTS, Count, ModelRecord, RunRecord
 from defaug.runtime.progress import say
+from defaug.samples.images import Images
 from defaug.workflow.result import Result
 
 LIBRARIES = ("defaug", "torch", "torchvision", "kornia", "timm", "torch-fidelity")

@@ -7,7 +7,7 @@ from unittest import mock
 import click
 
 from defaug import Split, load_images
-from defaug.data.sides import divide
+from defaug.split.sides import divide
 
 
 def report(title, folder, truth):
@@ -34,7 +34,7 @@ def report(title, folder, truth):
 def main(folder, table):
     truth = {row.photo.path: row.group for row in load_images(table, size=128).rows}
     report("Pixels and bursts", folder, truth)
-    with mock.patch("defaug.data.parts._bursts", return_value=[]):
+    with mock.patch("defaug.parts.grouping._bursts", return_value=[]):
         report("Pixels alone", folder, truth)
 
 

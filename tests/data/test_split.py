@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from defaug import InputError, Split, load_images
-from defaug.data.sides import divide
-from defaug.data.split import assign_sides
+from defaug.split.assign import assign_sides
+from defaug.split.sides import divide
 from support import save, texture
 
 

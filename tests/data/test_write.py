@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 
 from defaug import Recipe, Split, load_images
-from defaug.data.sides import divide
+from defaug.split.sides import divide
 from support import read_csv, save, texture, tiny_recipe
 
 

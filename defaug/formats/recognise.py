@@ -4,15 +4,15 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from defaug.data.layouts import annotations, folders
-from defaug.data.layouts.files import Files, Listing, walk
-from defaug.data.layouts.manifest import with_provenance
-from defaug.data.layouts.table import has_table_header, read_table
-from defaug.data.options import Data
 from defaug.errors import InputError, suggest
+from defaug.formats import annotations, folders
+from defaug.formats.files import Files, Listing, walk
+from defaug.formats.manifest import with_provenance
+from defaug.formats.options import Reading
+from defaug.formats.table import has_table_header, read_table
 
 
-def list_photos(path: Path, options: Data) -> Listing:
+def list_photos(path: Path, options: Reading) -> Listing:
     if not path.exists():
         siblings = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
         hint = suggest(path.name, siblings)
@@ -29,7 +29,7 @@ def list_photos(path: Path, options: Data) -> Listing:
     return replace(listing, photos=photos)
 
 
-def _read_file(path: Path, options: Data) -> Listing:
+def _read_file(path: Path, options: Reading) -> Listing:
     if path.suffix.lower() == ".json":
         return annotations.read_coco(walk(_coco_root(path)), [path], options)
     if path.suffix.lower() in (".yaml", ".yml"):
@@ -43,7 +43,7 @@ def _coco_root(path: Path) -> Path:
     return path.parent.parent if path.parent.name.lower() == "annotations" else path.parent
 
 
-def _read_folder(files: Files, options: Data) -> Listing:
+def _read_folder(files: Files, options: Reading) -> Listing:
     layout: str = options.layout
     if layout == "auto":
         found = annotations.formats_in(files)

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from defaug.data.decode import SUFFIXES
-from defaug.data.photo import SIDE_NAMES, Photo, Side
 from defaug.errors import InputError
+from defaug.formats.decode import SUFFIXES
+from defaug.formats.photo import SIDE_NAMES, Photo, Side
 
 OUTPUT_MARKER = ".defaug-output"
 CONTACT_SHEET = "defaug-contact-sheet.png"

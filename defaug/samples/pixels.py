@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d, interpolate
 
-from defaug.spec import ImageSpec
+from defaug.samples.spec import ImageSpec
 
 Array = NDArray[Any]
 

@@ -9,9 +9,9 @@ import torch
 from PIL import Image, ImageOps
 
 from defaug import InputError, Split, load_images
-from defaug.data.decode import read_photo
-from defaug.data.photo import Photo
-from defaug.data.sides import divide
+from defaug.formats.decode import read_photo
+from defaug.formats.photo import Photo
+from defaug.split.sides import divide
 from support import save, texture
 
 

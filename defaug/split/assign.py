@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from defaug.data.options import Split
-from defaug.data.photo import Side
+from defaug.formats.photo import Side
 
 
 def assign_sides(

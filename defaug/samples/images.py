@@ -13,15 +13,15 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from defaug.data.batch import Batch
-from defaug.data.blocks import Block
-from defaug.data.decode import read_photo
 from defaug.data.good import sounds_good
-from defaug.data.photo import Origin, Photo
-from defaug.data.pixels import resize_mask, resize_stored, to_unit
+from defaug.formats.decode import read_photo
+from defaug.formats.photo import Origin, Photo
 from defaug.hashing import digest
 from defaug.runtime.device import resident_budget
-from defaug.spec import ImageSpec, Sizing
+from defaug.samples.batch import Batch
+from defaug.samples.blocks import Block
+from defaug.samples.pixels import resize_mask, resize_stored, to_unit
+from defaug.samples.spec import ImageSpec, Sizing
 
 PIXELS_PER_BATCH = 1 << 20
 

@@ -8,13 +8,9 @@ from itertools import pairwise
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from defaug.data.photo import Photo
 from defaug.errors import InputError
+from defaug.formats.photo import COPY_ENDING, Photo
 
-COPY_ENDING = re.compile(
-    r"(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-z]+$|( - copy| copy| \(copy( \d+)?\))( \(?\d+\)?)?$",
-    re.IGNORECASE,
-)
 _COUNTER = re.compile(r"(\d{1,18})\D*$")
 BURST_EVIDENCE = 20
 

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from defaug.data.images import Images, Row
 from defaug.data.load import DEFAULT_SIZE, Photos, load, spec_of
 from defaug.data.options import Split
-from defaug.data.photo import Side
 from defaug.data.scan import Facts
-from defaug.data.split import assign_sides
 from defaug.errors import InputError
+from defaug.formats.photo import Side
 from defaug.hashing import derive_seed
+from defaug.samples.images import Images, Row
+from defaug.split.assign import assign_sides
 
 DEFAULT_SCALES = (1, 1.5, 2, 3, 4)
 VANISHED = 0.1

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
-from defaug.data.pixels import Array
+from defaug.samples.pixels import Array
 
 GRAIN = 96
 OUTLINE = 32

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from defaug.data.layouts.files import Listing
-from defaug.data.photo import SIDE_NAMES, Photo
 from defaug.documents import from_cell, read_text
 from defaug.errors import InputError, listing, suggest
+from defaug.formats.files import Listing
+from defaug.formats.photo import SIDE_NAMES, Photo
 
 COLUMNS = ("image", "label", "mask", "group", "split")
 NEEDED = ("image", "label")

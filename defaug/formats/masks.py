@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from defaug.data.layouts.files import Files
-from defaug.data.photo import SIDE_NAMES
+from defaug.formats.files import Files
+from defaug.formats.photo import SIDE_NAMES
 
 MASK_FOLDERS = {"masks", "mask", "ground_truth", "groundtruth", "gt"}
 IMAGE_FOLDERS = {"images", "imgs", "img", "jpegimages"}

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from defaug.data.layouts.files import Files, Listing
-from defaug.data.layouts.folders import class_folder, class_folders, name_prefix
-from defaug.data.layouts.masks import pair_masks
-from defaug.data.options import Data
-from defaug.data.photo import SIDE_NAMES, Photo, Shape
 from defaug.documents import read_bytes, read_json, read_text, read_yaml
 from defaug.errors import InputError
+from defaug.formats.files import Files, Listing
+from defaug.formats.folders import class_folder, class_folders, name_prefix
+from defaug.formats.masks import pair_masks
+from defaug.formats.options import Reading
+from defaug.formats.photo import SIDE_NAMES, Photo, Shape
 
 MOST_BYTES_A_PHOTO = 16 << 20
 _YOLO_NAMES = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
@@ -41,7 +41,7 @@ def coco_files(files: Files) -> list[Path]:
     return [path for path in files.others if pattern.fullmatch(path.name)]
 
 
-def read_voc(files: Files, options: Data) -> Listing:
+def read_voc(files: Files, options: Reading) -> Listing:
     photos = []
     for path, xml in _sidecars(files, ".xml").items():
         photo = Photo(path, "", side=files.side(path))
@@ -70,7 +70,7 @@ def _voc_box(item: ElementTree.Element) -> Shape:
     return Shape(text("name"), _points([left - 1, top - 1, right, bottom]))  # VOC counts from 1
 
 
-def read_yolo(files: Files, options: Data, names_file: Path | None = None) -> Listing:
+def read_yolo(files: Files, options: Reading, names_file: Path | None = None) -> Listing:
     """Photos are found beside their labels, so the YAML's paths and `download` go unread."""
     if not (names_file := names_file or _yolo_names(files)):
         raise InputError(f"{files.root}: has YOLO labels, but no data.yaml to name the classes.")
@@ -107,7 +107,7 @@ def _yolo_shape(line: str, names: dict[int, str], where: str) -> Shape:
         return Shape(names[int(number)], _points(values), relative=True)
 
 
-def read_coco(files: Files, documents: list[Path], options: Data) -> Listing:
+def read_coco(files: Files, documents: list[Path], options: Reading) -> Listing:
     if not documents:
         raise InputError(f"{files.root}: holds no COCO file, such as instances_train.json.")
     by_name = defaultdict(list)
@@ -194,7 +194,7 @@ def _sidecars(files: Files, suffix: str) -> dict[Path, Path | None]:
     }
 
 
-def _labelled(layout: str, files: Files, photos: list[Photo], options: Data) -> Listing:
+def _labelled(layout: str, files: Files, photos: list[Photo], options: Reading) -> Listing:
     """Give each photo one label: from its name or folder, else from its largest defect class."""
     named = {shape.label for photo in photos for shape in photo.shapes or ()}
     folders = class_folders(files)

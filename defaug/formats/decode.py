@@ -10,9 +10,9 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from defaug.data.photo import Photo, Shape
-from defaug.data.pixels import Array
 from defaug.errors import InputError
+from defaug.formats.photo import Photo, Shape
+from defaug.samples.defects import Array
 
 MOST_PIXELS = 170_000_000
 DAMAGED = "the image is damaged or cut off"

@@ -1,5 +1,6 @@
 """What a layout says about one photo, before it is decoded."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -15,6 +16,10 @@ SIDE_NAMES: dict[str, Side] = {
     "test": "test",
     "testing": "test",
 }
+COPY_ENDING = re.compile(
+    r"(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-z]+$|( - copy| copy| \(copy( \d+)?\))( \(?\d+\)?)?$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,9 @@ class Photo:
     annotated_size: tuple[int, int] | None = None
     """The (height, width) that the annotation file states."""
     group: str | None = None
+    """The part, where the user names it."""
+    hints: tuple[str, ...] = ()
+    """Photos that share a hint probably show one part, as those in one sub-folder do."""
     side: Side | None = None
     derivation: Derivation | None = None
     window: tuple[int, int, int, int] | None = None

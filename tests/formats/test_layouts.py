@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from defaug import InputError, Split, load_images
-from defaug.data.sides import divide
+from defaug.split.sides import divide
 from support import class_folders, save, texture
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from defaug.data.pixels import Array
+from defaug.samples.pixels import Array
 
 
 @dataclass(frozen=True, eq=False)

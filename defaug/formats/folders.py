@@ -3,13 +3,12 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from defaug.data.decode import looks_like_mask
-from defaug.data.layouts.files import Files, Listing
-from defaug.data.layouts.masks import IMAGE_FOLDERS, MASK_FOLDERS, pair_masks
-from defaug.data.options import Data
-from defaug.data.parts import COPY_ENDING
-from defaug.data.photo import SIDE_NAMES, Photo
 from defaug.errors import InputError
+from defaug.formats.decode import looks_like_mask
+from defaug.formats.files import Files, Listing
+from defaug.formats.masks import IMAGE_FOLDERS, MASK_FOLDERS, pair_masks
+from defaug.formats.options import Reading
+from defaug.formats.photo import COPY_ENDING, SIDE_NAMES, Photo
 
 
 def name_prefix(path: Path) -> str:
@@ -25,7 +24,7 @@ def class_folder(files: Files, path: Path) -> str | None:
     return next((part for part in files.parts(path) if part.lower() not in structural), None)
 
 
-def read_folders(files: Files, layout: str, options: Data) -> Listing:
+def read_folders(files: Files, layout: str, options: Reading) -> Listing:
     pairs, stray = _with_masks(files) if options.masks else photos_in(files)
     below = {path: _without(files.parts(path), IMAGE_FOLDERS) for path in pairs}
     tops = {parts[0] for parts in below.values() if parts}

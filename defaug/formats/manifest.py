@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import cast, get_args
 
-from defaug.data.layouts.table import has_table_header, table_rows
-from defaug.data.photo import Derivation, Origin, Photo
 from defaug.documents import read_json
 from defaug.errors import InputError
+from defaug.formats.photo import Derivation, Origin, Photo
+from defaug.formats.table import has_table_header, table_rows
 
 MANIFEST = "manifest.csv"
 PROVENANCE = "provenance.json"

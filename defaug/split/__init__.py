@@ -1,0 +1,1 @@
+"""Share out the parts between training, validation and the test."""
