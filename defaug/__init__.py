@@ -5,25 +5,30 @@ from typing import TYPE_CHECKING, Any
 
 from defaug.data.options import Data, Split
 from defaug.errors import DefaugError, InputError, TrainingError, suggest
-from defaug.hooks import Adviser, hookimpl
+from defaug.hooks import hookimpl
 from defaug.interfaces.augmenter import Augmenter, Transform
 from defaug.interfaces.classifier import Classifier
 from defaug.interfaces.component import Component, Setup
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.metric import Metric, Need, Score
 from defaug.options import LocalPath, Options
-from defaug.recipe.model import Recipe
 from defaug.samples.spec import ImageSpec
-from defaug.study.design import Claim, Study
-from defaug.workflow.result import Result
+from defaug.workflow.design import Study
+from defaug.runs.study_record import Claim, Evaluation
+from defaug.workflow.api import Adviser, Recipe, Result
 
 if TYPE_CHECKING:
+    from defaug.interfaces.models import Findings as Findings
+    from defaug.measure.statistics import macro_f1 as macro_f1
+    from defaug.samples.defects import Defect as Defect
+    from defaug.samples.defects import Defects as Defects
+    from defaug.samples.sample import Sample as Sample
     from defaug.data.load import load_images as load_images
     from defaug.interfaces.evidence import Evidence as Evidence
     from defaug.interfaces.models import ClassifierModel as ClassifierModel
     from defaug.interfaces.models import GeneratorModel as GeneratorModel
     from defaug.interfaces.models import Lesson as Lesson
-    from defaug.run.score import score as score
+    from defaug.measure.score import score as score
     from defaug.runtime.context import Context as Context
     from defaug.runtime.device import Runtime as Runtime
     from defaug.samples.batch import Batch as Batch
@@ -37,6 +42,11 @@ _LAZY = {
     "Batch": "samples.batch",
     "ClassifierModel": "interfaces.models",
     "Context": "runtime.context",
+    "Defect": "samples.defects",
+    "Defects": "samples.defects",
+    "Findings": "interfaces.models",
+    "Sample": "samples.sample",
+    "macro_f1": "measure.statistics",
     "Evidence": "interfaces.evidence",
     "GeneratorModel": "interfaces.models",
     "Images": "samples.images",
@@ -45,7 +55,7 @@ _LAZY = {
     "StudyResult": "workflow.study_result",
     "compare": "workflow.compare",
     "load_images": "data.load",
-    "score": "run.score",
+    "score": "measure.score",
     "sweep": "workflow.sweep",
 }
 
@@ -57,6 +67,7 @@ __all__ = [
     "Component",
     "Data",
     "DefaugError",
+    "Evaluation",
     "Generator",
     "ImageSpec",
     "InputError",

@@ -70,7 +70,7 @@ def parse_yaml(text: str, origin: object) -> Any:
     yaml.max_depth = MOST_NESTING
     try:
         document = yaml.load(text)
-    except (YAMLError, ValueError) as error:
+    except (YAMLError, ValueError, LookupError, TypeError, AttributeError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or error
         line = f", line {mark.line + 1}" if mark else ""

@@ -1,20 +1,12 @@
 """The hooks that a plugin package implements, under the entry-point group `defaug`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pluggy
 
-if TYPE_CHECKING:
-    from defaug.interfaces.component import Component
-    from defaug.recipe.model import Recipe
-    from defaug.samples.images import Images
-    from defaug.study.design import Study
-
-Adviser = Callable[["Recipe", "Images"], "Recipe"]
+from defaug.interfaces.component import Component
 
 hookspec = pluggy.HookspecMarker("defaug")
 hookimpl = pluggy.HookimplMarker("defaug")
@@ -27,13 +19,13 @@ def defaug_components() -> Iterable[type[Component]]:
 
 
 @hookspec
-def defaug_recipes() -> Mapping[str, Callable[[], Recipe]]:
+def defaug_recipes() -> Mapping[str, Callable[[], Any]]:
     """Functions that return a recipe, by name. A docstring's first line is the summary."""
     raise NotImplementedError
 
 
 @hookspec
-def defaug_advisers() -> Mapping[str, Adviser]:
+def defaug_advisers() -> Mapping[str, Callable[[Any, Any], Any]]:
     """Functions that fit a recipe to its real training photos, for a recipe's `adviser`."""
     raise NotImplementedError
 
@@ -45,6 +37,6 @@ def defaug_samples() -> Mapping[str, Callable[[Path], None]]:
 
 
 @hookspec
-def defaug_studies() -> Mapping[str, Callable[[], Study]]:
+def defaug_studies() -> Mapping[str, Callable[[], Any]]:
     """Functions that return a set of recipes to run side by side, for `defaug recipe study`."""
     raise NotImplementedError

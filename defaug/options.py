@@ -1,6 +1,7 @@
 """The base of every user-facing value: frozen, and strict about its keys."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -17,9 +18,11 @@ from defaug.errors import InputError, listing, suggest
 
 
 def _absolute(path: Path, info: ValidationInfo) -> Path:
-    base = (info.context or {}).get("base", Path.cwd())
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a null character")
+    base = (info.context or {}).get("base") or Path.cwd()
     typed = Path(str(path).replace("\\", "/"))  # a recipe written on Windows works elsewhere
-    return Path(os.path.normpath(base / typed.expanduser()))
+    return Path(os.path.normpath(base / os.path.expanduser(typed)))  # noqa: PTH111 (Path's raises)
 
 
 LocalPath = Annotated[Path, AfterValidator(_absolute)]
@@ -49,6 +52,10 @@ class Options(BaseModel):
         """The options that were set, as opposed to left at their defaults."""
         return {key: value for key, value in self if key in self.model_fields_set}
 
+    def changed(self, keys: Iterable[str]) -> list[str]:
+        """Those of some options that differ from their defaults."""
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some options changed."""
         return self.model_validate(self.given() | changes)
@@ -57,10 +64,10 @@ class Options(BaseModel):
 T = TypeVar("T", bound=BaseModel)
 
 
-def validated(model: type[T], values: object, origin: object, base: Path | None = None) -> T:
+def validated(model: type[T], values: object, origin: object, base: Path | None = None, *, stored: bool = False) -> T:
     """Build a model, or raise an `InputError` with one line for each key at fault."""
     try:
-        return model.model_validate(values, context={"base": base} if base else None)
+        return model.model_validate(values, context={"base": base, "stored": stored})
     except ValidationError as error:
         faults: dict[str, str] = {}
         for fault in error.errors():

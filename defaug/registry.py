@@ -16,10 +16,6 @@ from defaug import hooks
 from defaug.errors import InputError, suggest
 from defaug.interfaces.component import Component
 
-if TYPE_CHECKING:
-    from defaug.recipe.model import Recipe
-    from defaug.study.design import Study
-
 KINDS = ("generator", "augmenter", "classifier", "metric")
 _HOOKS = {
     "plugin": "defaug_components",
@@ -81,14 +77,14 @@ class Registry:
                     return local
         return cast(type[Component], self.find("plugin", name).value)
 
-    def recipe(self, name: str) -> Recipe:
-        return cast("Recipe", self.find("recipe", name).value())
+    def recipe(self, name: str) -> Any:
+        return self.find("recipe", name).value()
 
-    def adviser(self, name: str) -> hooks.Adviser:
-        return cast(hooks.Adviser, self.find("adviser", name).value)
+    def adviser(self, name: str) -> Any:
+        return self.find("adviser", name).value
 
-    def study(self, name: str) -> Study:
-        return cast("Study", self.find("study", name).value())
+    def study(self, name: str) -> Any:
+        return self.find("study", name).value()
 
     def sample(self, name: str) -> Callable[[Path], None]:
         return cast(Callable[[Path], None], self.find("sample", name).value)

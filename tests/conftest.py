@@ -53,7 +53,7 @@ def no_fitting(monkeypatch):
         pytest.fail("work was done again")
 
     def forbid(*, decoding=False):
-        monkeypatch.setattr("defaug.run.fits.Job.fit", fail)
+        monkeypatch.setattr("defaug.plan.jobs.Job.fit", fail)
         if decoding:
             monkeypatch.setattr("defaug.data.scan.read_photo", fail)
 

@@ -10,7 +10,7 @@ from defaug.cli.cache import cache
 from defaug.cli.data import data
 from defaug.cli.plugins import plugins
 from defaug.cli.recipe import recipe
-from defaug.cli.use import export, generate, predict, score
+from defaug.cli.use import evaluate, export, generate, predict, score
 from defaug.errors import DefaugError, InputError
 
 FULL_DISK = "Make room (see `defaug cache`). The same command then goes on from its checkpoint."
@@ -27,6 +27,9 @@ class _Main(click.Group):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except MemoryError:
+            click.echo("Error: ran out of memory. Use smaller photos, or data.crop.", err=True)
+            ctx.exit(1)
         except (DefaugError, OSError) as error:
             click.echo(f"Error: {error}", err=True)
             if isinstance(error, OSError) and error.errno == errno.ENOSPC:
@@ -34,7 +37,7 @@ class _Main(click.Group):
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 
-@click.group(cls=_Main, commands=[recipe, data, plugins, generate, score, predict, export, cache])
+@click.group(cls=_Main, commands=[recipe, data, plugins, generate, score, predict, evaluate, export, cache])
 @click.version_option(package_name="defaug")
 def main() -> None:
     """Expand a few defect photos, train a classifier, and learn whether the new images helped.

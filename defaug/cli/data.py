@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from defaug.cli.shared import PATH, data_options, settings_option, show
+from defaug.cli.shared import PATH, data_options, json_option, overwrite_option, settings_option, show
 from defaug.data.options import Split
-from defaug.errors import listing
+from defaug.errors import InputError, listing
 
 
 @click.group()
@@ -18,38 +18,39 @@ def data() -> None:
 
 @data.command()
 @click.argument("path")
-@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
-@click.option("--size", type=int, help="The working size to judge the defects at.")
+@json_option
+@click.option("--size", metavar="N", help="The working size to judge the defects at.")
 @click.option("--sheet", type=PATH, help="Where the contact sheet goes.")
 @settings_option
+@overwrite_option
 @click.pass_context
 def check(
     context: click.Context,
     path: str,
     as_json: bool,
-    size: int | None,
+    size: str | None,
     sheet: Path | None,
     settings: tuple[str, ...],
+    overwrite: bool,
 ) -> None:
     """Count photos, parts and masks, list the faults, and draw what the network will see.
 
     It exits with 2 if a run would refuse these photos.
     """
     options = data_options(path, [*settings, *([f"data.size={size}"] if size else [])])
-    from defaug.data.audit import audit, write_contact_sheet
+    from defaug.data.audit import audit
     from defaug.data.load import survey
-    from defaug.formats.files import CONTACT_SHEET
-    from defaug.split.sides import default_size, divide
+    from defaug.data.working_size import check_defects
+    from defaug.report.contact_sheet import write_contact_sheet
+    from defaug.split.sides import divide
 
-    photos = survey(options)
-    if (
-        not (options.size or options.crop)
-        and (fit := default_size(photos.facts)) != photos.spec.size
-    ):
-        photos = survey(options.replace(size=fit))
-    sheet = sheet or Path(CONTACT_SHEET)
-    write_contact_sheet(photos, sheet)
-    findings = audit(photos) | {"contact_sheet": str(sheet.absolute())}
+    findings = audit(photos := survey(options)) | {"contact_sheet": None}
+    try:
+        findings["contact_sheet"] = str(write_contact_sheet(photos, sheet, overwrite).absolute())
+    except (InputError, OSError) as error:
+        if sheet:
+            raise
+        findings["notes"].append(f"No contact sheet was written: {error} Name one with --sheet.")
     if as_json:
         click.echo(json.dumps(findings, indent=1))
     else:
@@ -57,7 +58,9 @@ def check(
     if photos.faults:
         click.echo(f"Error: {len(photos.faults)} faults would stop a run.", err=True)
         context.exit(2)
-    divide(photos, Split(), 0)  # raises what a run would, such as a part on two stated sides
+    train = divide(photos, Split(), 0).train  # raises what a run would
+    if not options.is_native:
+        check_defects(train.rows, options, train.spec.size)
 
 
 def _print(findings: dict[str, Any]) -> None:
@@ -68,12 +71,13 @@ def _print(findings: dict[str, Any]) -> None:
     for name, counts in findings["classes"].items():
         defects = findings["defect_pixels"].get(name)
         kept = f"{defects['smallest']:.1f} / {defects['median']:.1f}" if defects else ""
-        rows.append([name, *map(str, counts.values()), kept])
+        rows.append([name, *map(str, counts.values()), str(findings["defects"].get(name, 0)), kept])
     header = [
         "Class",
         "Photos",
         "Parts",
-        "Masks",
+        "Marked photos",
+        "Defects",
         f"Defect pixels at {width}x{height}: least / median",
     ]
     photos = sum(counts["images"] for counts in findings["classes"].values())
@@ -94,6 +98,9 @@ def _print(findings: dict[str, Any]) -> None:
     notes = [
         f"{title}: {len(items)}{listing(items, most)}" for title, (items, most) in lists.items()
     ]
-    headline = f"{photos} photos of {findings['parts']} parts, read as {findings['layout']}."
-    notes += [*findings["notes"], f"Contact sheet: {findings['contact_sheet']}"]
+    parts = f"{findings['parts']} {'named' if findings['parts_named'] else 'guessed'} parts"
+    headline = f"{photos} photos of {parts}, read as {findings['layout']}."
+    notes += findings["notes"]
+    if findings["contact_sheet"]:
+        notes.append(f"Contact sheet: {findings['contact_sheet']}")
     show(Summary(headline, sentences, [Table(header, rows)], notes))

@@ -13,6 +13,7 @@ from defaug.cli.shared import (
     changes,
     data_option,
     data_options,
+    overwrite_option,
     placing,
     run_options,
     settings_option,
@@ -21,9 +22,10 @@ from defaug.cli.shared import (
 )
 from defaug.documents import parse_yaml
 from defaug.errors import InputError
-from defaug.recipe.model import Recipe
+from defaug.workflow.api import Recipe, Result
+from defaug.runs.files import refuse_to_replace, replacing
 from defaug.registry import registry
-from defaug.study.design import REPEATS
+from defaug.workflow.design import REPEATS
 
 if TYPE_CHECKING:
     from defaug.workflow.study_result import StudyResult
@@ -44,7 +46,7 @@ def run(source: str, **flags: Any) -> None:
     from defaug.report.summary import run_summary
     from defaug.workflow import run as running
 
-    result = running.run(chosen, name=Path(source).stem, **where)
+    result = Result(running.run(chosen, name=Path(source).stem, **where))
     show(run_summary(result.record))
     show_written(result.folder)
 
@@ -55,7 +57,7 @@ def run(source: str, **flags: Any) -> None:
 @click.option("--repeats", default=REPEATS, show_default=True, help="How many splits to run.")
 def compare(sources: tuple[str, ...], repeats: int, **flags: Any) -> None:
     """Say whether each recipe beats the first, or whether one recipe's generator helps."""
-    from defaug.study.design import Study
+    from defaug.workflow.design import Study
 
     where = placing(flags)
     names = [Path(source).stem for source in sources]
@@ -84,6 +86,8 @@ def sweep(source: str, grid: tuple[str, ...], repeats: int, **flags: Any) -> Non
         key, _, values = axis.partition("=")
         if not values:
             raise InputError(f"--grid {axis}: write KEY=A,B, such as classifier.batch_size=8,16.")
+        if key.strip() in axes:
+            raise InputError(f"--grid {key}: is given twice. List all its values in one.")
         axes[key.strip()] = parse_yaml(f"[{values}]", f"--grid {key}")
     from defaug.workflow import sweep as sweeping
 
@@ -132,19 +136,23 @@ def show_(source: str, settings: tuple[str, ...], defaults: bool) -> None:
 @click.argument("path", required=False)
 @click.option("--out", type=PATH, default="recipe.yaml", show_default=True, help="A new file.")
 @settings_option
-def init(path: str | None, out: Path, settings: tuple[str, ...]) -> None:
+@overwrite_option
+def init(path: str | None, out: Path, settings: tuple[str, ...], overwrite: bool) -> None:
     """Write a commented recipe that fits the photos at PATH."""
     from defaug.recipe.starter import starter_recipe
 
-    if out.exists():
-        raise InputError(f"{out}: already exists. Name a new file with --out.")
+    if out.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"--out {out}: the file's name must end in .yaml.")
+    if settings and not path:
+        raise InputError("--set: says how to read the photos, so give their PATH too.")
+    refuse_to_replace(out, overwrite, [Path(path or ""), Path(path or "", "data.yaml")])
     photos = None
     if path:
         from defaug.data.load import load
 
         photos = load(data_options(path, settings))
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(starter_recipe(photos, out.absolute().parent), "utf-8")
+    with replacing(out) as draft:
+        draft.write_text(starter_recipe(photos, out.absolute().parent), "utf-8")
     click.echo(f"Wrote {out}. Run it with: defaug recipe run {out}")
 
 
@@ -159,8 +167,8 @@ def check(source: str, data: str | None, settings: tuple[str, ...], timed: bool)
     if chosen.data.path is None and not timed:
         click.echo("The recipe is valid. Pass --data to check it against photos too.")
         return
-    from defaug.run.estimate import announce, foreseen, training_seconds
-    from defaug.run.plan import prepare
+    from defaug.train.estimate import announce, foreseen, training_seconds
+    from defaug.plan.prepare import prepare
     from defaug.workflow.run import describe
 
     plan = prepare(chosen)

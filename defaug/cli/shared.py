@@ -25,6 +25,7 @@ settings_option = click.option(
 )
 data_option = click.option("--data", metavar="PATH", help="A folder or a CSV of photos.")
 device_option = click.option("--device", help="auto, cpu, cuda, cuda:N or mps.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace earlier results there.")
 
 
@@ -51,15 +52,24 @@ def changes(
     settings: Iterable[str], data: str | None, seed: int | None = None, device: str | None = None
 ) -> dict[str, Any]:
     flags = {"data.path": data, "seed": seed, "device": device}
-    return parse_settings(settings) | {key: v for key, v in flags.items() if v is not None}
+    given, flagged = parse_settings(settings), {k: v for k, v in flags.items() if v is not None}
+    for key in flagged.keys() & given.keys():
+        if flagged[key] != given[key]:
+            raise InputError(f"{key}: is given twice, as {flagged[key]} and as {given[key]}.")
+    return given | flagged
+
+
+def data_settings(settings: Iterable[str]) -> dict[str, Any]:
+    given = parse_settings(settings)
+    if other := next((key for key in given if not key.startswith("data.")), None):
+        raise InputError(f"--set {other}: only `data` keys apply here, such as data.good=ok.")
+    if "data.path" in given:
+        raise InputError("--set data.path: the photos are already given as PATH.")
+    return {key.removeprefix("data."): value for key, value in given.items()}
 
 
 def data_options(path: str, settings: Iterable[str]) -> Data:
-    given = parse_settings(settings)
-    if other := next((key for key in given if not key.startswith("data.")), None):
-        raise InputError(f"--set {other}: only `data` keys apply here, such as data.size=224.")
-    values = {key.removeprefix("data."): value for key, value in given.items()}
-    return validated(Data, values | {"path": path}, "data")
+    return validated(Data, data_settings(settings) | {"path": path}, "data")
 
 
 def show(summary: Summary) -> None:

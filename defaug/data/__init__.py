@@ -1,1 +1,1 @@
-"""Data in: find photos, decode them, group them into parts, split them and serve batches."""
+"""Read a data set: decode its photos once, and give each its defects, class and part."""

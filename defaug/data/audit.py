@@ -1,41 +1,29 @@
-"""What is in a data set, and what the network will see of it."""
+"""What is in a data set."""
 
 import math
 from collections import Counter, defaultdict
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from PIL import Image, ImageDraw, ImageFont
-from torch.nn.functional import interpolate, max_pool2d
-
 from defaug.data.load import Photos
-from defaug.errors import InputError
-from defaug.formats.files import CONTACT_SHEET
-from defaug.pictures import grid
-
-SHEET_COLUMNS = 10
-SHEET_CELL = 128
-SHEET_CLASSES = 60
+from defaug.parts.grouping import GUESSED
 
 
 def audit(photos: Photos) -> dict[str, Any]:
     area = math.prod(photos.spec.size)
     classes, defects = {}, {}
     for label, name in enumerate(photos.classes):
-        mine = [(r, f) for r, f in zip(photos.rows, photos.facts, strict=True) if r.label == label]
+        mine = photos.of_class(label).rows
         classes[name] = {
             "images": len(mine),
-            "groups": len({row.group for row, _ in mine} - {""}),
-            "masks": sum(row.mask_id is not None for row, _ in mine),
+            "groups": len({row.group for row in mine} - {""}),
+            "masks": sum(row.defect_share > 0 for row in mine),
         }
-        if kept := sorted(facts.defect_share * area for _, facts in mine if facts.defect_share):
+        if kept := sorted(row.defect_share * area for row in mine if row.defect_share):
             defects[name] = {"smallest": kept[0], "median": kept[len(kept) // 2]}
     twins = defaultdict(list)
-    for row, path in zip(photos.rows, photos.paths, strict=True):
-        if row.origin == "real":
-            twins[row.id].append(str(path))
+    for row in photos.of_origin("real").rows:
+        twins[row.id].append(row.name)
+    marked = Counter(item.label for row in photos.rows for item in row.defects() or ())
     parts = Counter(row.group for row in photos.rows if row.group)
     return {
         "layout": photos.listing.layout,
@@ -43,9 +31,13 @@ def audit(photos: Photos) -> dict[str, Any]:
         "parts": len(parts),
         "largest_part": max(parts.values(), default=0),
         "synthetic": sum(row.origin != "real" for row in photos.rows),
-        "sizes": dict(Counter(f"{f.size[1]}x{f.size[0]}" for f in photos.facts).most_common()),
+        "defects": {photos.classes[label]: marked[label] for label in sorted(marked)},
+        "good": None if photos.good is None else photos.classes[photos.good],
+        "parts_named": not any(part.startswith(GUESSED) for part in parts),
+        "sizes": dict(Counter(f"{r.size[1]}x{r.size[0]}" for r in photos.rows).most_common()),
         "depths": Counter(
-            f"{f.depth}-bit {'grey' if f.channels == 1 else 'colour'}" for f in photos.facts
+            f"{pixels.depth}-bit {'grey' if pixels.shape[0] == 1 else 'colour'}"
+            for pixels in (row.pixels for row in photos.rows)
         ),
         "white": photos.spec.white if photos.spec.depth == 16 else None,
         "working_size": photos.spec.size,
@@ -54,35 +46,7 @@ def audit(photos: Photos) -> dict[str, Any]:
         "broken": list(photos.broken),
         "duplicates": [paths for paths in twins.values() if len(paths) > 1],
         "conflicts": list(photos.conflicts),
-        "notes": photos.listing.notes,
+        "notes": [photos.about_good, *photos.listing.notes],
     }
 
 
-def write_contact_sheet(photos: Photos, path: Path) -> None:
-    """A row for each class, one photo from each of its first parts, with masks outlined in red."""
-    is_among_photos = path.absolute().parent.resolve().is_relative_to(photos.listing.root.resolve())
-    if path.suffix.lower() != ".png" or (is_among_photos and path.name != CONTACT_SHEET):
-        raise InputError(f"{path}: the contact sheet must be a .png outside the photos' folder.")
-    height, width = photos.spec.size
-    scale = SHEET_CELL / math.sqrt(height * width)
-    cell = max(1, round(height * scale)), max(1, round(width * scale))
-    columns = max(2, SHEET_COLUMNS * SHEET_CELL // cell[1])
-    strips = []
-    for label, name in enumerate(photos.classes[:SHEET_CLASSES]):
-        mine = photos.of_class(label)
-        batch = mine.with_rows(
-            list({row.group or row.id: row for row in mine.rows}.values())[:columns]
-        ).batch()
-        pixels = interpolate(batch.pixels, cell, mode="area").expand(-1, 3, -1, -1)
-        if batch.masks is not None:
-            inside = (interpolate(batch.masks, cell, mode="area") > 0).float()
-            ring = max_pool2d(inside, 5, 1, 2) > max_pool2d(inside, 3, 1, 1)
-            pixels = torch.where(ring, torch.tensor([1.0, 0, 0])[:, None, None], pixels)
-        strip = grid(pixels, columns).transpose(1, 2, 0)
-        title = Image.new("RGB", (strip.shape[1], 26), "white")
-        # The built-in font has Latin letters only, so the number also tells the class.
-        text = f"{label + 1}. {name}: {len(mine)} photos, seen at {width} x {height}"
-        ImageDraw.Draw(title).text((2, 5), text, "black", ImageFont.load_default(15))
-        strips += [np.asarray(title), strip]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(np.concatenate(strips)).save(path)

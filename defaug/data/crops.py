@@ -1,67 +1,68 @@
 """Cut a frame into equal squares around its defects."""
 
+import math
 import random
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
-import cv2
 import numpy as np
 
-from defaug.errors import InputError
-from defaug.formats.photo import Photo
-from defaug.samples.pixels import Array
+from defaug.hashing import digest
+from defaug.samples.defects import Defect, Defects
+from defaug.samples.sample import Sample
+from defaug.samples.store import PhotoPixels, Window
 
 CROPS_OF_A_GOOD_FRAME = 4
 
 
-def crops(
-    photo: Photo, size: tuple[int, int], mask: Array | None, side: int, good: str | None, seed: str
-) -> list[Photo]:
-    if (mask is None or not mask.any()) and photo.label != good:
-        raise InputError(
-            f"{photo.path}: has no marked defect for data.crop to cut around. If its class is "
-            f"free of defects, set data.good={photo.label}."
+def crops(frame: Sample, side: int, good: int | None) -> Iterator[Sample]:
+    assert isinstance(frame.pixels, PhotoPixels)
+    defects = frame.defects()
+    boxes = np.empty((0, 4)) if defects is None else defects.boxes
+    for label, window in dict.fromkeys(_windows(frame, side, good)):
+        top, left, bottom, right = window
+        size, inside = (bottom - top, right - left), None
+        if defects is not None:
+            near = ((boxes[:, :2] < (right, bottom)) & (boxes[:, 2:] > (left, top))).all(1)
+            inside = Defects(frame.size, [defects[i] for i in near.nonzero()[0]]).cropped(*window)
+        identity = digest(frame.id, window)[:16]
+        yield replace(
+            frame,
+            id=identity,
+            label=label,
+            pixels=replace(frame.pixels, shape=(frame.pixels.shape[0], *size), window=window),
+            marks=None if inside is None else inside.encoded(),
+            defect_share=inside.without(good).share if inside else 0,
+            sources=frame.sources if frame.sources != {frame.id} else frozenset([identity]),
         )
-    chance = random.Random(seed)
-    centres = list(_defects(photo, size, mask)) or [
-        (photo.label, chance.uniform(0, size[0]), chance.uniform(0, size[1]))
+
+
+def _windows(frame: Sample, side: int, good: int | None) -> Iterator[tuple[int, Window]]:
+    chance, (height, width) = random.Random(frame.id), frame.size
+    flaws = [item for item in frame.defects() or () if item.label != good]
+    centres = [(item.label, *_centre(item)) for item in flaws] or [
+        (frame.label, chance.uniform(0, height), chance.uniform(0, width))
         for _ in range(CROPS_OF_A_GOOD_FRAME)
     ]
-    cut: list[Photo] = []
+    corners: dict[tuple[int, ...], list[tuple[int, int]]] = defaultdict(list)
     for label, y, x in centres:
-        if not any(crop.label == label and _holds(crop, y, x, side / 8) for crop in cut):
+        cells = product([label], *((math.floor(at / side) - 1, at // side) for at in (y, x)))
+        earlier = (corner for cell in cells for corner in corners[cell])
+        margin = side / 8
+        if not any(margin <= y - t < side - margin and margin <= x - u < side - margin for t, u in earlier):
             # Off centre, or a classifier would look for defects only in the middle.
             top, left = (
                 max(0, min(round(centre - side * chance.uniform(0.3, 0.7)), length - side))
-                for centre, length in zip((y, x), size, strict=True)
+                for centre, length in ((y, height), (x, width))
             )
-            cut.append(replace(photo, label=label, window=(top, left, top + side, left + side)))
-    return list(dict.fromkeys(cut))
+            corners[label, top // side, left // side].append((top, left))
+            yield label, (top, left, min(top + side, height), min(left + side, width))
 
 
-def _defects(
-    photo: Photo, size: tuple[int, int], mask: Array | None
-) -> Iterator[tuple[str, float, float]]:
-    """Each defect's class, and a (y, x) that lies on it."""
-    if photo.shapes and not photo.mask and photo.annotated_size in (None, size):
-        for shape in photo.shapes:
-            points = np.array(shape.points) * (size[::-1] if shape.relative else 1)
-            x, y = points.mean(axis=0) if len(points) == 2 else _most_central(points)
-            yield shape.label, y, x
-    elif mask is not None:
-        found = cv2.findContours(
-            np.ascontiguousarray(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
-        )
-        for outline in found[0]:
-            x, y = _most_central(outline[:, 0])
-            yield photo.label, y, x
-
-
-def _most_central(points: Array) -> Array:
-    central: Array = points[np.linalg.norm(points - points.mean(axis=0), axis=1).argmin()]
-    return central
-
-
-def _holds(crop: Photo, y: float, x: float, margin: float) -> bool:
-    top, left, bottom, right = crop.window or (0, 0, 0, 0)
-    return top + margin <= y < bottom - margin and left + margin <= x < right - margin
+def _centre(defect: Defect) -> tuple[float, float]:
+    """A (y, x) that lies on the defect, which the middle of a bent scratch does not."""
+    points = np.argwhere(defect.pixels) if defect.area else np.zeros((1, 2))
+    y, x = points[np.square(points - points.mean(0)).sum(1).argmin()].tolist()
+    return defect.window[1] + y, defect.window[0] + x

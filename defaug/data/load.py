@@ -1,36 +1,36 @@
-"""`load_images`: from a path to decoded photos that know their parts."""
+"""`load_images`: from a path to samples that know their defects, class and part."""
 
 from __future__ import annotations
 
+import math
 import os
+import re
 import statistics
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from defaug.data.crops import crops
+from defaug.data.good import guess_good
 from defaug.data.options import Data
-from defaug.data.scan import Facts, scan, signatures_in
-from defaug.documents import read_json, write_json
+from defaug.data.scan import Frame, scan, thumbnail_of
+from defaug.data.working_size import default_size, spec_of
 from defaug.errors import InputError, listing, suggest
 from defaug.formats.files import Listing
 from defaug.formats.photo import Photo
 from defaug.formats.recognise import list_photos
 from defaug.options import validated
-from defaug.parts.grouping import Shot, find_parts, named_by_pattern
-from defaug.parts.likeness import alike_pairs
+from defaug.parts.grouping import Shot, find_parts
 from defaug.registry import registry
 from defaug.runtime.cache import cached
-from defaug.runtime.progress import say
-from defaug.samples.blocks import Block
-from defaug.samples.images import Images, Row
-from defaug.samples.spec import ImageSpec
+from defaug.samples.defects import Defects
+from defaug.samples.images import Images
+from defaug.samples.sample import Sample
 
-DEFAULT_SIZE = (128, 128)
-GROUPING_REVISION = 1
 MOSTLY_MASKED = 0.9
 
 
@@ -40,24 +40,34 @@ class Photos(Images):
 
     options: Data
     listing: Listing
-    facts: tuple[Facts, ...]
-    """One for each row."""
-    certain_groups: tuple[str, ...]
-    """Each row's part by the user's names and equal pixels alone, without any likeness."""
+    shots: dict[Photo, Shot]
+    """The real photos, as grouping saw them."""
+    certain_groups: dict[Photo, str]
+    """Their parts by the user's names and equal pixels alone."""
+    shown: dict[Photo, tuple[int, ...]]
+    """The classes of each photo's defects."""
+    good_reason: str
     broken: tuple[str, ...]
     conflicts: tuple[str, ...]
 
-    def with_rows(self, rows: Iterable[Row]) -> Images:
+    def with_rows(self, rows: Iterable[Sample]) -> Images:
         return Images(self.spec, self.classes, tuple(rows), self.good)
 
     @property
-    def paths(self) -> list[Path]:
-        """Each row's file."""
-        return [self.listing.photos[facts.number].path for facts in self.facts]
+    def files(self) -> list[Path]:
+        """All that the user gave, which no command may replace."""
+        named = [path for photo in self.listing.photos for path in (photo.path, photo.mask)]
+        return [path for path in (self.options.path, *named) if isinstance(path, Path)]
 
     @property
     def faults(self) -> list[str]:
         return [*(() if self.options.skip_broken else self.broken), *self.conflicts]
+
+    @property
+    def about_good(self) -> str:
+        if self.good is None:
+            return "No class is known to be good. To count missed defects, set data.good."
+        return f"The good class is '{self.classes[self.good]}', {self.good_reason}."
 
 
 def load_images(path: str | os.PathLike[str], **options: Any) -> Photos:
@@ -76,49 +86,46 @@ def load(options: Data) -> Photos:
 def survey(options: Data) -> Photos:
     """Load what can be loaded, and list the faults instead of raising them."""
     found = list_photos(_locate(options.path), options)
-    _check_labels(found, options)
-    size = options.shape or ((options.crop,) * 2 if options.crop else DEFAULT_SIZE)
-    result, folder = scan(found.photos, size, options.replace(good=options.good or found.good))
-    if not result.facts:
-        raise InputError(f"no photo can be used:{listing(result.broken, 50)}")
-    if not options.crop:
-        _check_masks(found, result.facts)
-    certain, likely = _parts(found, result.facts, folder, options)
-    # A class whose photos are all broken is gone, so the names come from what was decoded.
-    classes = tuple(sorted({facts.label for facts in result.facts}))
-    labels = {name: label for label, name in enumerate(classes)}
-    block = cache(lambda name: Block(folder, name))
+    listed = _listed_classes(found, options)
+    scanned = list(scan(found.photos, listed, None if options.crop else options.shape))
+    frames = [frame for frame in scanned if isinstance(frame, Frame)]
+    broken = [fault for fault in scanned if isinstance(fault, str)]
+    good, reason = _good(frames, found, options)
+    if options.crop:
+        broken += (_uncroppable(frame) for frame in frames if not _can_crop(frame, good))
+        frames = [frame for frame in frames if _can_crop(frame, good)]
+    if not frames:
+        raise InputError(f"no photo can be used:{listing(broken, 50)}")
 
-    def row(facts: Facts) -> Row:
-        photo = replace(found.photos[facts.number], label=facts.label, window=facts.window)
-        known = photo.derivation
-        sources = known.sources or frozenset() if known else frozenset([facts.id])
-        origin, stage = (known.origin, known.stage) if known else ("real", "")
-        place, group = (block(facts.block), facts.index), likely.get(facts.number, "")
-        kind = facts.id, labels[facts.label], origin, stage, sources
-        return Row(*kind, *place, facts.mask_id, group, photo, facts.size)
+    # A class whose photos are all broken is gone, so the names come from what was decoded.
+    classes = tuple(sorted({name for f in frames for name in (f.photo.label, *f.areas)}))
+    labels = {name: label for label, name in enumerate(classes)}
+    if list(classes) != listed:
+        renumbered = {listed.index(name): label for name, label in labels.items()}
+        frames = [_relabelled(frame, renumbered) for frame in frames]
+    real = [frame for frame in frames if not frame.photo.is_synthetic]
+    shots = {frame.photo: _shot(frame, found.root, options.group_pattern) for frame in real}
+    parts = find_parts(list(shots.values()), options.find_parts)
+    groups = dict(zip(shots, parts.likely, strict=True))
+    rows = [_sample(f, labels[f.photo.label], good, groups.get(f.photo, "")) for f in frames]
+    _check_masks(rows)
+    if options.crop:
+        rows = [crop for row in rows for crop in crops(row, options.crop, labels.get(good or ""))]
 
     return Photos(
-        spec_of(result.facts, size),
+        spec_of(rows, options, options.shape or default_size(rows, options)),
         classes,
-        tuple(map(row, result.facts)),
-        labels.get(options.good or found.good or ""),
+        tuple(rows),
+        labels.get(good or ""),
         options=options,
         listing=found,
-        facts=tuple(result.facts),
-        certain_groups=tuple(certain.get(facts.number, "") for facts in result.facts),
-        broken=tuple(result.broken),
-        conflicts=tuple(_conflicts(found, result.facts)),
+        shots=shots,
+        certain_groups=dict(zip(shots, parts.certain, strict=True)),
+        shown={frame.photo: tuple(labels[name] for name in frame.areas) for frame in frames},
+        good_reason=reason,
+        broken=tuple(broken),
+        conflicts=tuple(_conflicts(real, good)),
     )
-
-
-def spec_of(facts: Sequence[Facts], size: tuple[int, int]) -> ImageSpec:
-    """The spec that suits some photos. White is the least usual camera depth that holds them."""
-    channels = max(item.channels for item in facts)
-    if not (peaks := [item.peak for item in facts if item.depth == 16]):
-        return ImageSpec(*size, channels)
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if max(peaks) < 1 << bits)
-    return ImageSpec(*size, channels, 16, (1 << bits) - 1)
 
 
 def _locate(path: str | Path | None) -> Path:
@@ -130,72 +137,93 @@ def _locate(path: str | Path | None) -> Path:
     return cached("samples", (name, registry().version), registry().sample(name))
 
 
-def _check_labels(found: Listing, options: Data) -> None:
-    spellings: dict[str, dict[str, Path]] = defaultdict(dict)
-    for photo in found.photos:
-        plain = unicodedata.normalize("NFC", photo.label).casefold().strip()
-        spellings[plain].setdefault(photo.label, photo.path)
+def _listed_classes(found: Listing, options: Data) -> list[str]:
+    homes = dict.fromkeys(found.defect_classes, found.root)
+    homes |= {photo.label: photo.path for photo in found.photos}
+    spellings = defaultdict(list)
+    for name in sorted(homes):
+        spellings[unicodedata.normalize("NFC", name).casefold().strip()].append(name)
     for variants in spellings.values():
         if len(variants) > 1:
-            named = " and ".join(f"'{label}' ({path})" for label, path in variants.items())
+            named = " and ".join(f"'{name}' ({homes[name]})" for name in variants)
             raise InputError(f"the classes {named} differ only in case or spacing. Use one name.")
-    labels = [label for variants in spellings.values() for label in variants]
-    if options.good is not None and options.good not in labels:
+    if options.good is not None and options.good not in homes:
         raise InputError(
-            f"data.good: no class is named '{options.good}'. {suggest(options.good, labels)}"
+            f"data.good: no class is named '{options.good}'. {suggest(options.good, homes)}"
         )
+    return sorted(homes)
 
 
-def _parts(
-    found: Listing, facts: list[Facts], folder: Path, options: Data
-) -> tuple[dict[int, str], dict[int, str]]:
-    """The certain and the likely part of each real photo, by its number in the listing."""
-    ids = {f.number: f.frame_id for f in facts if not found.photos[f.number].is_synthetic}
-    root = f"{found.root.as_posix()}/"
-    shots = [
-        Shot(
-            found.photos[number], found.photos[number].path.as_posix().removeprefix(root), frame_id
-        )
-        for number, frame_id in ids.items()
-    ]
-    if options.group_pattern:
-        shots = named_by_pattern(shots, options.group_pattern)
-    alike: list[tuple[int, int]] = []
-    if options.find_parts and not all(shot.photo.group for shot in shots):
-        # Exact copies would crowd out a photo's other relatives, so one stands for them all.
-        distinct = list({shot.id: index for index, shot in enumerate(shots)}.values())
-        numbers = list(ids)
-
-        def compare(entry: Path) -> None:
-            say(f"Looking for photos of the same part among {len(distinct):,}")
-            pairs = alike_pairs(signatures_in(folder)[[numbers[index] for index in distinct]])
-            write_json(entry / "pairs.json", list(pairs))
-
-        key = (GROUPING_REVISION, [shots[index].id for index in distinct])
-        pairs = read_json(cached("parts", key, compare) / "pairs.json")
-        alike = [(distinct[first], distinct[second]) for first, second in pairs]
-    certain, likely = find_parts(shots, alike)
-    return dict(zip(ids, certain, strict=True)), dict(zip(ids, likely, strict=True))
+def _good(frames: Sequence[Frame], found: Listing, options: Data) -> tuple[str | None, str]:
+    if options.good is not None:
+        return options.good, "as data.good says"
+    if found.good is not None or not options.guess_good:
+        return found.good, "as the annotations say"
+    labels = sorted({frame.photo.label for frame in frames})
+    marked = {frame.photo.label for frame in frames if frame.areas}
+    annotated = {frame.photo.label for frame in frames if frame.marks}
+    return guess_good(labels, marked, annotated) or (None, "")
 
 
-def _conflicts(found: Listing, facts: list[Facts]) -> Iterable[str]:
+def _can_crop(frame: Frame, good: str | None) -> bool:
+    return frame.photo.label == good or bool(frame.areas.keys() - {good})
+
+
+def _uncroppable(frame: Frame) -> str:
+    return (
+        f"{frame.photo.path}: has no marked defect for data.crop to cut around. If its class is "
+        f"free of defects, set data.good={frame.photo.label}."
+    )
+
+
+def _relabelled(frame: Frame, labels: dict[int, int]) -> Frame:
+    marks = frame.marks and Defects.decoded(frame.marks).relabelled(labels).encoded()
+    return replace(frame, marks=marks)
+
+
+def _shot(frame: Frame, root: Path, pattern: str | None) -> Shot:
+    photo, group, hints = frame.photo, frame.photo.group, frame.photo.hints
+    name = photo.path.as_posix().removeprefix(f"{root.as_posix()}/")
+    if pattern and (match := re.search(pattern, name) or re.search(pattern, photo.path.name)):
+        part = "/".join(text or "" for text in match.groups() or [match[0]])
+        group, hints = group or part, (part,)
+    elif pattern and not group:
+        raise InputError(f"data.group_pattern: '{pattern}' does not match {name}.")
+    ids = frame.pixels.frame_id, *sorted(photo.derivation and photo.derivation.sources or ())
+    return Shot(name, ids, photo.label, group, hints, partial(thumbnail_of, frame.pixels))
+
+
+def _sample(frame: Frame, label: int, good: str | None, group: str) -> Sample:
+    identity, known = frame.pixels.frame_id, frame.photo.derivation
+    flawed = sum(area for name, area in frame.areas.items() if name != good)
+    share = min(1, flawed / math.prod(frame.pixels.size))
+    sample = Sample(identity, label, frame.pixels, frame.marks, share, group=group, photo=frame.photo)
+    if not known:
+        return replace(sample, sources=frozenset([identity]))
+    sources = known.sources or frozenset()
+    return replace(
+        sample, origin=known.origin, stage=known.stage, sources=sources, made_from=known.made_from
+    )
+
+
+def _conflicts(frames: Sequence[Frame], good: str | None) -> Iterator[str]:
     first: dict[str, Photo] = {}
-    for number, frame_id in {item.number: item.frame_id for item in facts}.items():
-        photo = found.photos[number]
-        if (
-            not photo.is_synthetic
-            and (twin := first.setdefault(frame_id, photo)).label != photo.label
-        ):
+    for photo, pixels in ((frame.photo, frame.pixels) for frame in frames):
+        if (twin := first.setdefault(pixels.frame_id, photo)).label != photo.label:
             yield (
                 f"{twin.path} ('{twin.label}') and {photo.path} ('{photo.label}') are the same "
                 "photo in two classes."
             )
+    for frame in frames:
+        if frame.photo.label == good and (flaws := frame.areas.keys() - {good}):
+            yield f"{frame.photo.path}: is in the good class, but has a '{min(flaws)}' defect."
 
 
-def _check_masks(found: Listing, facts: list[Facts]) -> None:
-    drawn = [item for item in facts if found.photos[item.number].mask and item.defect_share]
-    if drawn and statistics.median(item.defect_share for item in drawn) > MOSTLY_MASKED:
+def _check_masks(rows: Sequence[Sample]) -> None:
+    drawn = [(row.defect_share, row.photo.mask) for row in rows if row.photo and row.defect_share]
+    shares, masks = zip(*[pair for pair in drawn if pair[1]] or [(0, None)], strict=True)
+    if statistics.median(shares) > MOSTLY_MASKED:
         raise InputError(
-            f"the masks, such as {found.photos[drawn[0].number].mask}, cover most of their photos. "
-            "Draw defects white on black, or set data.masks=false."
+            f"the masks, such as {masks[0]}, cover most of their photos. Draw defects white on "
+            "black, or set data.masks=false."
         )

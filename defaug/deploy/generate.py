@@ -1,58 +1,80 @@
 """More images from a run's fitted generators."""
 
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
-from defaug.data.write import write_dataset
-from defaug.deploy.models import load_model
-from defaug.errors import InputError
+from defaug.deploy.inspector import load_model
+from defaug.errors import InputError, suggest
+from defaug.formats.manifest import read_provenance
 from defaug.hashing import derive_seed, digest
-from defaug.run.derive import sampled, store, stored_rows
-from defaug.run.expand import spread
-from defaug.run.folder import RunFolder
-from defaug.run.output import produce
-from defaug.run.plan import named
+from defaug.runs.folder import RunFolder
+from defaug.runs.outgoing import Form, outgoing, write_set
+from defaug.runs.output import produce
 from defaug.runtime.context import Context
 from defaug.runtime.device import Runtime
+from defaug.runtime.progress import say
 from defaug.samples.images import Images
+from defaug.samples.sample import Sample
+from defaug.synthesize.draw import sampled
+from defaug.synthesize.expand import spread
+from defaug.synthesize.keep import store, stored_rows
+
+MOST = 1_000_000
 
 
 def generate(
-    run: RunFolder, count: int, out: Path, seed: int, device: str, overwrite: bool
+    run: RunFolder,
+    count: int,
+    out: Path,
+    form: Form,
+    classes: Sequence[str],
+    seed: int,
+    device: str,
+    overwrite: bool,
 ) -> None:
-    record, runtime = run.record, Runtime.choose(device, run.recipe.precision)
+    record = run.record
     models = [model for model in record.generators if model.folder]
     if not models:
         why = "has keep_weights: false" if record.generators else "has no generator"
         raise InputError(f"{run.folder}: its recipe {why}.")
-    if count < 1:
-        raise InputError(f"the count must be at least 1, not {count}.")
-    generators = named(run.recipe.generators)
+    if not 1 <= count <= MOST:
+        raise InputError(f"the count must be at least 1 and at most {MOST:,}, not {count}.")
+    if form not in get_args(Form):
+        raise InputError(f"format: there is no '{form}'. {suggest(form, get_args(Form))}")
+    made = {record.classes[label]: label for model in models for label in model.labels}
+    for name in set(classes) - made.keys():
+        raise InputError(f"{run.folder}: makes no class '{name}'. {suggest(name, made)}")
     counts: list[dict[int, int]] = [{} for _ in models]
-    for label in range(len(record.classes)):
+    for label in sorted({made[name] for name in classes or made}):
         makers = [place for place, model in enumerate(models) if label in model.labels]
         for place, share in zip(makers, spread(count, len(makers)), strict=True):
             counts[place][label] = share
+    recipes = {model.stage: run.part_of_recipe(stage=model.place) for model in models}
+    runtime = Runtime.choose(device, run.part_of_recipe().precision)
+    known = read_provenance(run.folder / "dataset")
 
     def write(folder: Path) -> None:
-        rows = []
-        with tempfile.TemporaryDirectory(
-            dir=out, prefix=".", ignore_cleanup_errors=True
-        ) as scratch:
+        rows: list[Sample] = []
+        with tempfile.TemporaryDirectory(dir=out, prefix=".") as scratch:
             for place, (entry, wanted) in enumerate(zip(models, counts, strict=True)):
-                build = partial(generators[entry.stage].build, record.spec, len(record.classes))
+                if not any(wanted.values()):
+                    continue
+                (generator,) = recipes[entry.stage].generators
+                build = partial(generator.build, record.spec, len(record.classes))
                 model = load_model(run, entry.folder or "", build, runtime)
                 context = Context(runtime, derive_seed("generate", seed, place), entry.fit.label)
-                (blocks := Path(scratch, str(place))).mkdir()
-                store(
-                    sampled(model, wanted, record.spec, context), record.spec, blocks, entry.stage
-                )
-                rows += stored_rows(blocks, entry.stage, frozenset(entry.sources))
-            images = Images(record.spec, tuple(record.classes), tuple(rows))
-            # Masks must stay out of the class folders, so with them the set moves down a level.
-            home = folder / "dataset" if images.has_masks else folder
-            write_dataset(images, home, folder / "masks", run.folder / "dataset")
+                (own := Path(scratch, str(place))).mkdir()
+                batches = sampled(model, wanted, record.spec, context)
+                store(batches, record.spec, own, entry.stage, record.good)
+                new = stored_rows(own, entry.stage, frozenset(entry.sources))
+                rows += (row.tracing(entry.shown) for row in new)
+            images = Images(record.spec, tuple(record.classes), tuple(rows), record.good)
+            for note in write_set(outgoing({"train": images}, known), folder, form):
+                say(note)
 
-    key = digest(record.model_dump(mode="json"), count, seed)
-    produce(out, "generated images", key, write, overwrite=overwrite, inputs=[run.report])
+    key = digest(record.model_dump(mode="json"), counts, seed, form)
+    produce(out, "generated images", key, write, overwrite=overwrite, inputs=run.files)

@@ -1,105 +1,98 @@
 """Classify any number of photos, a batch at a time."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
-from defaug.deploy.models import as_seen, load_classifier
+from defaug.deploy.inspector import Inspector
 from defaug.errors import InputError
-from defaug.formats.decode import read_photo
-from defaug.formats.files import walk
-from defaug.formats.folders import photos_in
-from defaug.formats.photo import Photo
-from defaug.formats.table import beside, table_rows
-from defaug.run.folder import RunFolder
-from defaug.run.operating import decide
+from defaug.formats.decode import pixels_of, read_pixels
+from defaug.formats.recognise import photos_to_judge
+from defaug.formats.table import listed_images
+from defaug.runs.folder import RunFolder
 from defaug.runtime.device import Runtime
 from defaug.runtime.progress import say, track
 from defaug.runtime.threads import in_threads
-from defaug.samples.images import batch_size_for
-from defaug.samples.pixels import Array
-from defaug.samples.spec import ImageSpec
+from defaug.samples.defects import Array
 
-MOST_OFF_SCALE = 0.05
-"""The share of a photo that may be brighter than the training photos' scale."""
+_ONE = str, os.PathLike, np.ndarray, Tensor, Image.Image
+CHUNK = 16
 
 
 @dataclass(frozen=True)
 class Prediction:
-    image: Path
+    image: Path | int
+    """The file, or for an image in memory its place among the inputs."""
     label: str | None
     """`None` if the photo could not be classified, and then `error` says why."""
     scores: dict[str, float]
     error: str | None = None
 
 
-def predict(run: RunFolder, paths: list[Path], device: str) -> Iterator[Prediction]:
-    runtime = Runtime.choose(device)
-    model = load_classifier(run, runtime)
-    runtime.arrange(model)
-    files = [file for path in paths for file in _photo_files(path)]
-    record, crop = run.record, run.recipe.data.crop
-    threshold = record.threshold
+def predict(run: RunFolder, images: Any, device: str) -> Iterator[Prediction]:
+    inspector, classes = Inspector.of(run, Runtime.choose(device)), run.record.classes
+    if isinstance(images, _ONE) or not isinstance(images, Iterable):
+        images = [images]
+    photos: Iterable[Any] = chain.from_iterable(map(photos_in, images))
+    if isinstance(images, Sized):
+        photos = track(listed := list(photos), "Classifying", len(listed))
 
-    def read(path: Path) -> tuple[Path, Tensor | str]:
+    def read(place: int, photo: Any) -> tuple[Path | int, list[Array] | str]:
+        name = photo if isinstance(photo, Path) else place
         try:
-            pixels = _checked(read_photo(Photo(path, ""))[0], path, record.spec, crop)
+            if isinstance(photo, Path):
+                return name, inspector.views(read_pixels(photo)[0], photo)
+            return name, inspector.views(pixels_of(_as_array(photo)), f"image {place}")
         except InputError as error:
-            return path, str(error)
-        return path, as_seen(model, record.spec, pixels)
-
-    def classify(chunk: list[tuple[Path, Tensor | str]]) -> Iterator[Prediction]:
-        readable = [pixels for _, pixels in chunk if isinstance(pixels, Tensor)]
-        answers: Iterator[tuple[int, list[float]]] = iter(())
-        if readable:
-            with torch.inference_mode():
-                scores = model(torch.cat(readable).to(runtime.device)).softmax(1).cpu()
-            labels = decide(scores, record.good, threshold)
-            answers = zip(labels.tolist(), scores.tolist(), strict=True)
-        for path, pixels in chunk:
-            if isinstance(pixels, str):
-                yield Prediction(path, None, {}, pixels)
-            else:
-                label, row = next(answers)
-                by_class = dict(zip(record.classes, row, strict=True))
-                yield Prediction(path, record.classes[label], by_class)
+            return name, str(error)
 
     def stream() -> Iterator[Prediction]:
-        decoded = track(in_threads(read, files), "Classifying", len(files))
-        count = 1 if model.size_for else min(16, batch_size_for(record.spec))
-        while chunk := list(islice(decoded, count)):
-            yield from classify(chunk)
+        # A camera's stream gets each answer before its next frame is asked for.
+        is_live = not isinstance(images, Sized)
+        decoded = (map if is_live else in_threads)(lambda pair: read(*pair), enumerate(photos))
+        while chunk := list(islice(decoded, 1 if is_live or inspector.framing.tile else CHUNK)):
+            readable = [views for _, views in chunk if isinstance(views, list)]
+            scores = inspector.scores(readable) if readable else torch.empty(0, len(classes))
+            answers = zip(inspector.decide(scores).tolist(), scores.tolist(), strict=True)
+            for name, views in chunk:
+                if isinstance(views, str):
+                    yield Prediction(name, None, {}, views)
+                else:
+                    label, row = next(answers)
+                    yield Prediction(name, classes[label], dict(zip(classes, row, strict=True)))
 
     return stream()
 
 
-def _checked(pixels: Array, path: Path, spec: ImageSpec, crop: int | None) -> Array:
-    """Refuse what the model would misjudge without a sign."""
-    if 8 * pixels.itemsize > spec.depth:
-        raise InputError(f"{path}: has 16 bits, but the model was trained on 8-bit photos.")
-    if pixels.itemsize > 1 and (pixels > spec.white).mean() > MOST_OFF_SCALE:
-        raise InputError(
-            f"{path}: has values up to {pixels.max()}, but the model's white is {spec.white}."
-        )
-    if crop and max(pixels.shape[1:]) > 1.5 * crop:
-        raise InputError(f"{path}: the model learnt on {crop} px crops, so cut this into tiles.")
-    return pixels
-
-
-def _photo_files(path: Path) -> Iterable[Path]:
-    if not path.exists():
+def photos_in(given: Any) -> Iterable[Any]:
+    """The files of a folder or a CSV, or the images of a batch."""
+    if not isinstance(given, str | os.PathLike):
+        return given if getattr(given, "ndim", 0) == 4 else [given]
+    if not (path := Path(given)).exists():
         raise InputError(f"{path}: no such file or folder.")
     if path.is_file():
-        if path.suffix.lower() not in (".csv", ".tsv"):
-            return [path]
-        return [beside(path, row.get("image", "")) for _, row in table_rows(path, ("image",))]
-    photos, masks = photos_in(files := walk(path))
-    if skipped := [*files.others, *masks]:
+        return listed_images(path) if path.suffix.lower() in (".csv", ".tsv") else [path]
+    photos, skipped = photos_to_judge(path)
+    if skipped:
         say(f"Passing over {len(skipped)} masks and other files, such as {skipped[0]}.")
     if not photos:
         raise InputError(f"{path}: holds no photos.")
     return photos
+
+
+def _as_array(image: Any) -> Any:
+    """Tensors have their channels first, as torchvision's do."""
+    if not isinstance(image, Tensor):
+        return image
+    tensor = image.detach().cpu()
+    array = (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    is_planar = array.ndim == 3 and len(array) in (1, 3, 4)
+    return array.transpose(1, 2, 0) if is_planar else array

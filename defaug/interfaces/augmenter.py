@@ -24,11 +24,16 @@ class Augmenter(Component):
     """
 
     kind: ClassVar[str] = "augmenter"
+    expand_only: ClassVar[tuple[str, ...]] = ()
+    """Options that only `choose` reads, and that are refused under `online`."""
 
     def choose(self, images: Images) -> Sequence[int]:
         """The indices of the rows to add, with repetition. By default, each row once."""
         return range(len(images))
 
     def build(self, spec: ImageSpec) -> Transform | None:
-        """A function that returns a new batch of the same shape, on the same device."""
+        """A function that returns a new batch of the same shape, on the same device.
+
+        One that moves pixels must move masks and boxes alike, as `Batch.moved` does.
+        """
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, ValidationInfo, model_serializer, model_validator
 
 from defaug.hashing import file_digest
 from defaug.options import Options
@@ -37,10 +37,10 @@ class Component(Options):
     """Inherited options that this plugin has no use for. They are refused if changed."""
 
     @model_validator(mode="after")
-    def _nothing_is_ignored(self) -> Self:
-        for key in self.unused:
-            if getattr(self, key) != type(self).model_fields[key].default:
-                raise ValueError(f"`{key}` does not apply to {self.name}")
+    def _nothing_is_ignored(self, info: ValidationInfo) -> Self:
+        # A finished run must open even if an earlier release let such an option pass.
+        if (keys := self.changed(self.unused)) and not (info.context or {}).get("stored"):
+            raise ValueError(f"`{keys[0]}` does not apply to {self.name}")
         return self
 
     def check(self, setup: Setup) -> None:

@@ -30,6 +30,8 @@ class Evidence:
     """Returns that classifier trained without the generators, and trains it if need be."""
     probabilities: Tensor | None = None
     """The classifier's scores for `held_out`, as (photos, classes)."""
+    decisions: Tensor | None = None
+    """The class that the run gives each photo of `held_out`, after any threshold."""
     _memory: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:

@@ -1,6 +1,7 @@
 """The torch objects that plugins build."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from defaug.interfaces.augmenter import Transform
 from defaug.runtime.context import Context
 from defaug.samples.batch import Batch
+from defaug.samples.framing import Framing
 from defaug.samples.images import Images
 from defaug.samples.spec import Sizing
 
@@ -38,7 +40,15 @@ class GeneratorModel(Model):
 
     @abstractmethod
     def sample(self, labels: Tensor, context: Context) -> Batch:
-        """One new image for each label, with a mask if the model knows one."""
+        """One new image for each label, with its defects or a mask if the model knows them."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a model makes of some images. A run's scores, `predict` and ONNX all come from it."""
+
+    scores: Tensor
+    """Probabilities, as (N, classes)."""
 
 
 class ClassifierModel(Model):
@@ -56,14 +66,26 @@ class ClassifierModel(Model):
         logits: Tensor = self.head(self.body(pixels))
         return logits
 
+    def findings(self, pixels: Tensor) -> Findings:
+        return Findings(self(pixels).float().softmax(1))
+
+    def _seen(self, images: Images) -> Iterator[Tensor]:
+        """Every row as this model sees it, in evaluation mode."""
+        device = next(self.eval().parameters()).device
+        framing = Framing(images.spec.size, self.size_for)
+        batches = images.batches(seen_at=lambda row: framing.seen_size(*row.size), annotated=False)
+        return (batch.pixels.to(device) for batch in batches)
+
+    @torch.no_grad()
+    def scores(self, images: Images) -> Tensor:
+        """The probabilities of every row, on the CPU."""
+        found = (self.findings(pixels).scores.cpu() for pixels in self._seen(images))
+        return torch.cat([torch.empty(0, len(images.classes)), *found])
+
     @torch.no_grad()
     def features(self, images: Images) -> Tensor:
-        """What `body` makes of one or more rows, in evaluation mode."""
-        self.eval()
-        device = next(self.parameters()).device
-        alone = (images.source(index, self.size_for) for index in range(len(images)))
-        batches = alone if self.size_for else images.batches()
-        return torch.cat([self.body(batch.pixels.to(device)) for batch in batches])
+        """What `body` makes of one or more rows."""
+        return torch.cat([self.body(pixels) for pixels in self._seen(images)])
 
     @torch.no_grad()
     def logits(self, images: Images) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim.swa_utils import update_bn
 
-from defaug.interfaces.classifier import Classifier
+from defaug.interfaces.loop import Loop
 from defaug.interfaces.models import ClassifierModel, Lesson
 from defaug.runtime.context import Context, State
 from defaug.samples.batch import Batch
@@ -35,7 +35,7 @@ class _Best(nn.Module):
 
 
 def train_classifier(
-    options: Classifier, model: ClassifierModel, lesson: Lesson, context: Context
+    options: Loop, model: ClassifierModel, lesson: Lesson, context: Context
 ) -> None:
     steps = options.steps
     if options.epochs:

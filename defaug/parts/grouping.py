@@ -1,102 +1,130 @@
 """Decide which photos show the same physical part."""
 
-import re
-import statistics
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path, PurePosixPath
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from defaug.errors import InputError
-from defaug.formats.photo import COPY_ENDING, Photo
+from defaug.documents import read_json, write_json
+from defaug.formats.photo import COPY_ENDING
+from defaug.parts.likeness import Likeness, compare
+from defaug.parts.names import Pair, bursts, part_field
+from defaug.parts.thumbnail import Thumbnail
+from defaug.runtime.cache import cached
+from defaug.runtime.progress import say
 
-_COUNTER = re.compile(r"(\d{1,18})\D*$")
-BURST_EVIDENCE = 20
+REVISION = 2
+GUESSED = "guessed:"
+"""Starts the name of a part that the user did not name."""
+FIXTURE_PHOTOS, FIXTURE_SHARE = 4, 0.1
 
 
 @dataclass(frozen=True)
 class Shot:
     """A real photo, as far as grouping is concerned."""
 
-    photo: Photo
     name: str
     """Its path below the data's root."""
-    id: str
+    ids: tuple[str, ...]
+    """The hash of its pixels, then that of the photo from which defaug wrote it."""
+    label: str
+    group: str | None
+    hints: tuple[str, ...]
+    thumbnail: Callable[[], Thumbnail]
 
 
-def named_by_pattern(shots: list[Shot], pattern: str) -> list[Shot]:
-    """The part is the pattern's groups, or else its whole match. A CSV's group comes first."""
-    named = []
-    for shot in shots:
-        match = re.search(pattern, shot.name) or re.search(pattern, shot.photo.path.name)
-        if not match and not shot.photo.group:
-            raise InputError(f"data.group_pattern: '{pattern}' does not match {shot.name}.")
-        found = match and "/".join(text or "" for text in match.groups() or [match[0]])
-        named.append(replace(shot, photo=replace(shot.photo, group=shot.photo.group or found)))
-    return named
+@dataclass(frozen=True)
+class Parts:
+    certain: list[str]
+    """Each photo's part by the user's names and equal pixels alone."""
+    likely: list[str]
 
 
-def find_parts(shots: list[Shot], alike: Iterable[tuple[int, int]]) -> tuple[list[str], list[str]]:
-    """Each photo's part by what is certain, and by what is certain or likely."""
+def find_parts(shots: Sequence[Shot], by_likeness: bool) -> Parts:
+    """Copies always stay together. Two parts that the user named apart join for nothing less."""
     parts = DisjointSet(range(len(shots)))
-    _join_equal(parts, shots, lambda shot: shot.id)
-    _join_equal(parts, shots, lambda shot: shot.photo.group)
-    _join_equal(parts, shots, lambda shot: shot.photo.derivation and shot.photo.derivation.sources)
-    certain = _names(parts, shots)
 
-    copied = {_original(shot) for shot in shots if COPY_ENDING.search(shot.photo.path.stem)}
-    _join_equal(parts, shots, lambda shot: _original(shot) if _original(shot) in copied else None)
+    def join_equal(keys: Iterable[Iterable[Hashable]]) -> None:
+        first: dict[Hashable, int] = {}
+        for index, mine in enumerate(keys):
+            for key in filter(None, mine):
+                parts.merge(first.setdefault(key, index), index)
 
-    def join_unless_both_named(pairs: Iterable[tuple[int, int]]) -> None:
-        for first, second in pairs:
-            if not (shots[first].photo.group and shots[second].photo.group):
+    def join_unnamed(pairs: Iterable[Pair]) -> None:
+        for first, second in list(pairs):
+            if not (shots[first].group and shots[second].group):
                 parts.merge(first, second)
 
-    join_unless_both_named(alike := list(alike))
-    if alike:
-        join_unless_both_named(list(_bursts(parts, shots)))
-    return certain, _names(parts, shots)
+    join_equal(shot.ids for shot in shots)
+    join_equal([shot.group] for shot in shots)
+    certain = _names(parts, shots, hints := [shot.hints for shot in shots])
+
+    join_equal(hints)
+    copied = {_original(s) for s in shots if COPY_ENDING.search(PurePosixPath(s.name).stem)}
+    join_equal({_original(shot)} & copied for shot in shots)
+    if by_likeness and len(shots) > 1:
+        alike = likeness_of(shots)
+        for pair in alike.copies:
+            parts.merge(*pair)
+        names, labels = [shot.name for shot in shots], [shot.label for shot in shots]
+        fields = part_field(names, labels, [*alike.copies, *alike.nearest])
+        fields = ["" if s.group or s.hints else f for s, f in zip(shots, fields, strict=True)]
+        join_equal(hints := [(f,) if f else s.hints for s, f in zip(shots, fields, strict=True)])
+        join_unnamed(_without_fixtures(alike.repeats, labels))
+        join_unnamed(pair for pair in alike.partial if not all(fields[index] for index in pair))
+        if not any(fields):
+            join_unnamed(bursts(names, parts.connected))
+    return Parts(certain, _names(parts, shots, hints))
+
+
+def likeness_of(shots: Sequence[Shot]) -> Likeness:
+    # In the order of their content, so that names and exact copies change nothing.
+    distinct = [index for _, index in sorted({s.ids[0]: i for i, s in enumerate(shots)}.items())]
+    everything_is_named = all(shot.group for shot in shots)
+
+    def build(folder: Path) -> None:
+        say(f"Looking for photos of the same part among {len(distinct):,}")
+        found = compare([shots[index].thumbnail() for index in distinct], everything_is_named)
+        write_json(folder / "pairs.json", asdict(found))
+
+    key = REVISION, everything_is_named, [shots[index].ids[0] for index in distinct]
+    kinds = read_json(cached("parts", key, build) / "pairs.json").values()
+    return Likeness(*([(distinct[a], distinct[b]) for a, b in pairs] for pairs in kinds))
+
+
+def _without_fixtures(repeats: list[Pair], labels: Sequence[str]) -> list[Pair]:
+    """Many look-alikes in several classes are small parts on one backdrop, not one part."""
+    sets = DisjointSet(range(len(labels)))
+    for pair in repeats:
+        sets.merge(*pair)
+    fixtures = {
+        index
+        for members in sets.subsets()
+        if len(members) > FIXTURE_SHARE * len(labels)
+        and sum(n >= FIXTURE_PHOTOS for n in Counter(labels[i] for i in members).values()) > 1
+        for index in members
+    }
+    return [pair for pair in repeats if pair[0] not in fixtures]
 
 
 def _original(shot: Shot) -> str:
     """The name without the ending that Roboflow or a file manager gives to a copy."""
-    stem = shot.photo.path.stem
-    original = COPY_ENDING.sub("", stem)
+    path = PurePosixPath(shot.name)
+    original = COPY_ENDING.sub("", path.stem)
     # Roboflow spreads copies over its folders; a file manager's copy stays beside its original.
-    return original if ".rf." in stem else str(shot.photo.path.parent / original)
+    return original if ".rf." in path.stem else str(path.parent / original)
 
 
-def _join_equal(parts: DisjointSet, shots: list[Shot], key: Callable[[Shot], Hashable]) -> None:
-    first: dict[Hashable, int] = {}
-    for index, shot in enumerate(shots):
-        if value := key(shot):
-            parts.merge(first.setdefault(value, index), index)
-
-
-def _bursts(parts: DisjointSet, shots: list[Shot]) -> Iterator[tuple[int, int]]:
-    """Photos taken in one burst, which may show one part from sides that look nothing alike.
-
-    The parts found so far tell how far a file name's counter or clock moves between shots of one
-    part. That is used only if it moves much further between parts, which plain numbering doesn't.
-    """
-    matches = ((_COUNTER.search(shot.photo.path.stem), index) for index, shot in enumerate(shots))
-    timeline = sorted((int(match[1]), index) for match, index in matches if match)
-    gaps = [(later - earlier, a, b) for (earlier, a), (later, b) in pairwise(timeline)]
-    within = [gap for gap, a, b in gaps if parts.connected(a, b)]
-    between = [gap for gap, a, b in gaps if not parts.connected(a, b)]
-    if min(len(within), len(between)) >= BURST_EVIDENCE:
-        reach = 2 * statistics.quantiles(within, n=20)[-1]
-        if statistics.quantiles(between, n=4)[-1] > 5 * reach:
-            yield from ((a, b) for gap, a, b in gaps if gap <= reach)
-
-
-def _names(parts: DisjointSet, shots: list[Shot]) -> list[str]:
-    """A part is called what the user calls it, or else after its first photo."""
+def _names(parts: DisjointSet, shots: Sequence[Shot], hints: list[tuple[str, ...]]) -> list[str]:
+    """The split goes by these names, so they must outlast the coming and going of photos."""
     names = [""] * len(shots)
     for members in parts.subsets():
-        given = [group for index in members if (group := shots[index].photo.group)]
-        name = min(given or [shots[index].name for index in members])
+        mine = [shots[index] for index in members]
+        hinted = [hint.removeprefix(GUESSED) for index in members for hint in hints[index]]
+        guess = GUESSED + min(hinted or [shot.name for shot in mine])
+        name = min((shot.group for shot in mine if shot.group), default=guess)
         for index in members:
             names[index] = name
     return names

@@ -1,111 +1,87 @@
-"""Find photos of one part by their pixels.
+"""Find photos of one part by their pixels, whichever way they are flipped or turned.
 
 A part is told by its surface grain, as a finger by its print: outline and lighting are what
-different parts in one fixture share. A second, coarse view catches copies that were resized, or
-compressed until their grain was gone. In both, a match must stand out from the photo's likeness
-to unrelated photos, so that whatever the whole set has in common cancels.
+different parts in one fixture share. There are three kinds of match.
+
+- A copy is far closer to its photo than the nearest other photos are.
+- A repeat, as in a burst, has the same grain all over. Any number of photos may be repeats.
+- A partial match, such as an overlapping crop, could also be a shared backdrop. So it must stand
+  out from the photo's other partial matches.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
+from scipy.cluster.hierarchy import DisjointSet
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, normalize
+from torch.nn.functional import avg_pool2d, normalize, pad
 
-from defaug.samples.pixels import Array
+from defaug.parts.names import Pair
+from defaug.parts.thumbnail import GRAIN, OUTLINE, Thumbnail, typical_side
+from defaug.runtime.threads import in_threads
 
-GRAIN = 96
-OUTLINE = 32
-SIGNATURE = GRAIN**2 + OUTLINE**2
-CANDIDATES = 16
-UNRELATED_RANK = 48
-UNRELATED = 3
-GRAIN_MARGIN = 0.2
-OUTLINE_RATIO = 0.02
-CHUNK = 32
-
-
-def signature(pixels: Array, typical_side: float) -> Array:
-    """A photo's two views, as bytes. Photos share one scale, so different crops still align."""
-    side = math.sqrt(pixels[0].size)
-    scale = min(1, max(1.25 * GRAIN / typical_side, 0.5 * GRAIN / side))
-    size = [max(1, round(length * scale)) for length in pixels.shape[:0:-1]]
-    grey = _shrink(pixels.sum(axis=0, dtype=np.float32), size) / len(pixels)
-    outline = _shrink(grey, [OUTLINE, OUTLINE])
-    return np.concatenate([_bytes(_grain(grey)), _bytes(outline - outline.mean())])
+TURNS = 8
+NEIGHBOURS = 16
+STRANGERS = 5
+MISSES = 4
+COPY_RATIO = 0.25
+STANDS_OUT, REPEATED, NEARLY_EQUAL = 0.2, 0.45, 0.25
+CELL = 12
+SMALL_HOLE, LARGE_HOLE = 0.025, 0.2
 
 
-def _shrink(plane: Array, size: list[int]) -> Array:
-    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+@dataclass(frozen=True)
+class Likeness:
+    copies: list[Pair]
+    repeats: list[Pair]
+    partial: list[Pair]
+    nearest: list[Pair]
+    """Each photo and the one that it resembles most, match or not."""
+    near_misses: list[Pair]
+    """Pairs that are no match, the most alike first."""
 
 
-def _grain(grey: Array) -> Array:
-    top, left = (max(0, length - GRAIN) // 2 for length in grey.shape)
-    grey = grey[top : top + GRAIN, left : left + GRAIN]
-    detail = grey - cv2.GaussianBlur(grey, (0, 0), 1)
-    energy = cv2.GaussianBlur(detail * detail, (0, 0), 1.5)
-    # The root of the energy would level edges with the grain. This higher power silences them.
-    usual = max(float(np.median(energy)), 0.02)
-    detail = detail / usual**0.5 / (2 + energy / usual) ** 1.5
-    # Streaks and a line-scan camera's own pattern run the whole length of a photo.
-    detail = detail - detail.mean(axis=0, keepdims=True)
-    detail = detail - detail.mean(axis=1, keepdims=True)
-    spare = [GRAIN - length for length in detail.shape]
-    return np.pad(detail, [(n // 2, n - n // 2) for n in spare])
+def compare(thumbnails: Sequence[Thumbnail], only_copies: bool = False) -> Likeness:
+    grains, outlines = _views(thumbnails)
+    copies = _copies(outlines, torch.tensor([math.prod(one.size) for one in thumbnails]))
+    # Copies would crowd out a photo's other relatives, so one stands for them all.
+    sets = DisjointSet(range(len(thumbnails)))
+    for pair in copies:
+        sets.merge(*pair)
+    kept = sorted(min(members) for members in sets.subsets())
+    found = _matches(grains[kept], outlines[kept]) if len(kept) > 2 and not only_copies else [[]] * 4
+    return Likeness(copies, *([(kept[a], kept[b]) for a, b in pairs] for pairs in found))
 
 
-def _bytes(view: Array) -> Array:
-    scaled: Array = view.ravel() * (127 / max(float(np.abs(view).max()), 1e-2))
-    return scaled.round().astype(np.int8)
+def _views(thumbnails: Sequence[Thumbnail]) -> tuple[Tensor, Tensor]:
+    side = typical_side(thumbnails)
+    grains, outlines = zip(*in_threads(lambda one: one.views(side), thumbnails), strict=True)
+    return torch.from_numpy(np.stack(grains)), torch.from_numpy(np.stack(outlines))
 
 
-def alike_pairs(signatures: Array) -> Iterator[tuple[int, int]]:
-    """The pairs of rows that show the same part."""
-    count = len(signatures)
-    if count < 3:
-        return
-    views = torch.from_numpy(signatures)
-    grains = views[:, : GRAIN**2].unflatten(1, (GRAIN, GRAIN))
-    outlines = views[:, GRAIN**2 :].unflatten(1, (OUTLINE, OUTLINE))
-    unrelated = min(UNRELATED, count // 3)
-    ranks = min(count - 1, UNRELATED_RANK, max(count // 2, 12))
-    others = _nearest(_descriptors(grains, outlines), ranks)
-    candidates = others[:, : min(CANDIDATES, ranks - unrelated)]
-    compared = torch.cat([candidates, others[:, -unrelated:]], dim=1)
-
-    def scores(kind: Tensor) -> tuple[Tensor, Tensor]:
-        peaks = _correlation_peaks(kind, compared)
-        usual = peaks[:, -unrelated:].median(dim=1).values
-        return peaks[:, :-unrelated], torch.maximum(usual[:, None], usual[candidates])
-
-    grain, usual_grain = scores(grains)
-    outline, usual_outline = scores(outlines)
-    alike = (grain > usual_grain + GRAIN_MARGIN) | (
-        1 - outline < OUTLINE_RATIO * (1 - usual_outline)
-    )
-    for row, place in alike.nonzero().tolist():
-        yield row, int(candidates[row, place])
+def _turned(views: Tensor, turn: int) -> Tensor:
+    views = views.flip([axis for bit, axis in ((1, -1), (2, -2)) if turn & bit])
+    return views.transpose(-2, -1) if turn & 4 else views
 
 
-def _descriptors(grains: Tensor, outlines: Tensor) -> Tensor:
-    """Vectors that hardly change with a shift: the grain's spectrum and a thumbnail."""
-    taper = torch.hann_window(GRAIN)
-    band = GRAIN // 4
-    spectra = torch.empty(len(grains), 2 * band * band)
-    for chunk, spectrum in zip(grains.split(CHUNK), spectra.split(CHUNK), strict=True):
-        low = torch.fft.rfft2(chunk * taper * taper[:, None])[..., :band].abs()
-        spectrum.copy_(_unit(torch.cat([low[:, :band], low[:, -band:]], dim=1).sqrt()))
-    spectra.sub_(spectra.mean(0)).div_(spectra.std(0) + 1e-9)
-    thumbnails = _unit(avg_pool2d(outlines.float(), 4))
-    return torch.cat([_unit(spectra), 0.7 * _unit(thumbnails - thumbnails.mean(0))], dim=1)
+def _all_turns(views: Tensor) -> Tensor:
+    return torch.stack([_turned(views, turn) for turn in range(TURNS)], 1)
+
+
+def _unturned(views: Tensor) -> Tensor:
+    """A square view as a vector that no flip or quarter turn changes."""
+    half = (views.shape[-1] + 1) // 2
+    rows, columns = torch.triu_indices(half, half)
+    orbits = (_all_turns(chunk)[..., rows, columns].sort(1).values for chunk in views.split(256))
+    return torch.cat(list(orbits)).flatten(1)
 
 
 def _unit(views: Tensor) -> Tensor:
-    flat = views.flatten(1)
-    return normalize(flat - flat.mean(1, keepdim=True))
+    flat = views.flatten(1).float()
+    return normalize(flat - flat.mean(1, keepdim=True)).view(views.shape)
 
 
 def _nearest(descriptors: Tensor, count: int) -> Tensor:
@@ -117,17 +93,116 @@ def _nearest(descriptors: Tensor, count: int) -> Tensor:
     return nearest
 
 
-def _correlation_peaks(views: Tensor, compared: Tensor) -> Tensor:
-    """Each view's best correlation, over all shifts, with each view in its row of `compared`."""
+def _copies(outlines: Tensor, areas: Tensor) -> list[Pair]:
+    """Judged by the cell that differs most, or one backdrop would make two parts copies."""
+    if len(outlines) < 2:
+        return []
+    units, contrasts = _unit(outlines), outlines.std((1, 2))
+    others = _nearest(_unit(_unturned(avg_pool2d(units, 2))), min(NEIGHBOURS, len(units) - 1))
+    distances = torch.empty(others.shape)
+    for rows in torch.arange(len(units)).split(128):
+        turns, theirs = _all_turns(units[rows]), units[others[rows]]
+        best = (theirs.flatten(2) @ turns.flatten(2).mT).argmax(2)
+        errors = (theirs - turns[torch.arange(len(rows))[:, None], best]).square()
+        distances[rows] = OUTLINE * avg_pool2d(errors, 4).amax((2, 3)).sqrt()
+    # A JPEG's errors, in grey levels, average out as a photo shrinks to its outline.
+    resaved = (0.5 + 8 * (OUTLINE**2 / areas).clamp(max=1).sqrt()) / contrasts.clamp(min=1e-3)
+    usual = distances.sort(1).values[:, min(TURNS + 2, others.shape[1] - 1)]
+    if len(units) <= TURNS:
+        usual = torch.ones_like(usual)
+    allowed = torch.minimum(
+        0.04 + torch.maximum(resaved[:, None], resaved[others]),
+        COPY_RATIO * torch.minimum(usual[:, None], usual[others]),
+    )
+    return _pairs(distances < allowed, others)
 
-    def spectra(rows: Tensor) -> Tensor:
-        floats = views[rows].float()
+
+def _pairs(found: Tensor, others: Tensor) -> list[Pair]:
+    return [(row, int(others[row, place])) for row, place in found.nonzero().tolist()]
+
+
+def _matches(grains: Tensor, outlines: Tensor) -> list[list[Pair]]:
+    count = len(grains)
+    spectra, shapes = _descriptors(grains, outlines)
+    joint = torch.cat([_unturned(spectra), _unturned(shapes)], dim=1)
+    others = _nearest(normalize(joint - joint.mean(0)), min(NEIGHBOURS, count - 1))
+    peaks, holes = torch.empty(others.shape), torch.empty(others.shape)
+    strides = torch.linspace(1, count - 1, STRANGERS + 2)[1:-1].round().long()
+    strangers, luck = (torch.arange(count)[:, None] + strides) % count, torch.empty(count, STRANGERS)
+    for rows in torch.arange(count).split(4):
+        turns = sum(
+            views[others[rows]].flatten(2) @ _all_turns(views[rows]).flatten(2).mT
+            for views in (spectra, shapes)
+        )
+        turns[..., 0] += 0.1  # in doubt, as it lies
+        mine = _all_turns(grains[rows])[torch.arange(len(rows))[:, None], turns.argmax(2)]
+        peaks[rows], holes[rows] = _agreement(mine, grains[others[rows]])
+        luck[rows] = _correlations(grains[rows, None], grains[strangers[rows]]).amax((2, 3))
+
+    def of_either(values: Tensor) -> Tensor:
+        return torch.maximum(values[:, None], values[others])
+
+    chance = luck.median(1).values
+    chance = chance.clamp(min=float(chance.quantile(0.75)))
+    is_whole, base = holes < SMALL_HOLE, of_either(chance)
+    repeat = is_whole & (peaks > torch.minimum(base + REPEATED, 1 - NEARLY_EQUAL * (1 - base)))
+    ranked = peaks.masked_fill(repeat, 0).sort(1, descending=True).values
+    third, seventh = (ranked[:, min(rank, others.shape[1] - 1)].maximum(chance) for rank in (2, 6))
+    usual = torch.where(is_whole, of_either(seventh), of_either(third))
+    partial = ~repeat & (holes < LARGE_HOLE) & (peaks > usual + STANDS_OUT)
+    best = peaks == peaks.amax(1, keepdim=True)
+    misses, places = torch.cat([peaks.masked_fill(repeat | partial, 0), luck], 1).topk(MISSES)
+    missed = _pairs(misses > -1, torch.cat([others, strangers], 1).gather(1, places))
+    in_order = [missed[place] for place in misses.flatten().argsort(descending=True, stable=True)]
+    return [*(_pairs(found, others) for found in (repeat, partial, best)), in_order]
+
+
+def _descriptors(grains: Tensor, outlines: Tensor) -> tuple[Tensor, Tensor]:
+    """Square views that hardly change with a shift: the grain's spectrum, and a coarse outline."""
+    taper = torch.hann_window(GRAIN, periodic=False)
+    band = torch.arange(-(GRAIN // 5), GRAIN // 5 + 1)
+    spectra = torch.cat(
+        [
+            _unit(torch.fft.fft2(chunk * taper * taper[:, None])[:, band][..., band].abs().sqrt())
+            for chunk in grains.split(32)
+        ]
+    )
+    shapes = _unit(avg_pool2d(outlines.float(), OUTLINE // 8))
+
+    def own(views: Tensor) -> Tensor:
+        return _unit(views - _all_turns(views.mean(0, keepdim=True)).mean(1))
+
+    return own(spectra), 0.7 * own(shapes)
+
+
+def _correlations(first: Tensor, second: Tensor) -> Tensor:
+    """At every shift."""
+
+    def spectra(views: Tensor) -> Tensor:
+        floats = views.float()
         lengths = torch.linalg.vector_norm(floats, dim=(-2, -1), keepdim=True)
         result: Tensor = torch.fft.rfft2(floats.div_(lengths.clamp(min=1)))
         return result
 
-    peaks = torch.empty(compared.shape)
-    for rows in torch.arange(len(views)).split(4):
-        products = spectra(compared[rows]).mul_(spectra(rows)[:, None].conj())
-        peaks[rows] = torch.fft.irfft2(products).amax((-2, -1))
-    return peaks
+    correlations: Tensor = torch.fft.irfft2(spectra(second).mul_(spectra(first).conj()))
+    return correlations
+
+
+def _agreement(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """The best correlation, and at its shift the share of the surface that disagrees."""
+    shape = first.shape[:2]
+    first, second = first.flatten(0, 1).float(), second.flatten(0, 1).float()
+    peaks, places = _correlations(first, second).flatten(1).max(1)
+    shifts = (torch.stack([places // GRAIN, places % GRAIN], 1) + GRAIN // 2) % GRAIN - GRAIN // 2
+    padded = pad(second, [GRAIN // 2] * 4)
+    windows = padded.unfold(1, GRAIN, 1).unfold(2, GRAIN, 1)
+    second = windows[torch.arange(len(second)), *(shifts + GRAIN // 2).T]
+    shared, mine, theirs = (
+        avg_pool2d(planes, CELL).flatten(1) for planes in (first * second, first**2, second**2)
+    )
+    energy = torch.minimum(mine, theirs)
+    textured = energy > 0.3 * energy.quantile(0.9, dim=1, keepdim=True)
+    local = (shared / (mine * theirs).sqrt().clamp(min=1e-6)).masked_fill(~textured, math.nan)
+    best = local.nanquantile(0.85, dim=1, keepdim=True)
+    holes = (local < best - 0.55).sum(1) / textured.sum(1).clamp(min=1)
+    return peaks.view(shape), holes.view(shape)

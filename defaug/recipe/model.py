@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 
 from pydantic import (
     BeforeValidator,
+    ConfigDict,
     Field,
+    PrivateAttr,
     SerializeAsAny,
     ValidationInfo,
     field_validator,
@@ -25,12 +27,11 @@ from defaug.interfaces.component import Component
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.metric import Metric
 from defaug.options import LocalPath, Options, validated
-from defaug.recipe.overrides import override
+from defaug.recipe.overrides import override, with_rivals_dropped
 from defaug.registry import registry
 
 if TYPE_CHECKING:
     from defaug.data.load import Photos
-    from defaug.workflow.result import Result
 
 FORMAT = 1
 SLOTS = {
@@ -71,8 +72,11 @@ class _Metrics(Options):
     metrics: list[Annotated[Metric, _PLUGIN]]
 
 
-class Recipe(Options):
+class RecipeValue(Options):
     """How to expand some photos, what to train on them, and what to measure."""
+
+    model_config = ConfigDict(title="Recipe")
+    _file: Path | None = PrivateAttr(None)
 
     format: int = Field(FORMAT, description="The version of the recipe format.")
     data: Data = Field(default_factory=Data, description="The photos.")
@@ -140,6 +144,22 @@ class Recipe(Options):
             raise ValueError(f"{'online' if self.online else 'escape_rate'}: needs a classifier")
         return self
 
+    def __eq__(self, other: object) -> bool:
+        """Wherever they were read from."""
+        return isinstance(other, RecipeValue) and dict(self) == dict(other)
+
+    @property
+    def file(self) -> Path | None:
+        """Where it was read from. A run never replaces that file."""
+        return self._file
+
+    def replace(self, **changes: Any) -> Self:
+        return self._from_my_file(super().replace(**changes))
+
+    def _from_my_file(self, copy: Self) -> Self:
+        copy._file = self._file
+        return copy
+
     @property
     def generators(self) -> list[Generator]:
         return [stage for stage in self.expand if isinstance(stage, Generator)]
@@ -155,15 +175,17 @@ class Recipe(Options):
         return found
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str]) -> Recipe:
+    def load(cls, source: str | os.PathLike[str]) -> Self:
         """Read a YAML file, or find a built-in recipe by its name."""
         path = Path(source)
         if path.is_file() or path.suffix or len(path.parts) > 1:
-            return validated(cls, read_yaml(path), path, path.absolute().parent)
-        return registry().recipe(str(source))
+            recipe = validated(cls, read_yaml(path), path, path.absolute().parent)
+            recipe._file = path.absolute()
+            return recipe
+        return cast(Self, registry().recipe(str(source)))
 
     @classmethod
-    def from_yaml(cls, text: str) -> Recipe:
+    def from_yaml(cls, text: str) -> Self:
         return validated(cls, parse_yaml(text, "recipe"), "recipe")
 
     @classmethod
@@ -175,28 +197,15 @@ class Recipe(Options):
         values = self.model_dump(mode="json", exclude_unset=not defaults)
         return format_yaml({"format": self.format} | values)
 
-    def set(self, changes: Mapping[str, object]) -> Recipe:
+    def set(self, changes: Mapping[str, object]) -> Self:
         """A copy with dotted keys changed, such as `{"expand.1.steps": 50}`."""
         values = self.given()
+        changes = with_rivals_dropped(changes)
         for key, value in changes.items():
             values = override(values, key.split("."), value, key)
-        return validated(Recipe, values, "recipe")
+        return self._from_my_file(validated(type(self), values, "recipe"))
 
-    def run(
-        self,
-        photos: Photos | str | os.PathLike[str] | None = None,
-        out: str | os.PathLike[str] | None = None,
-        *,
-        overwrite: bool = False,
-        scheduler: str | None = None,
-    ) -> Result:
-        """Run on `photos`, or on `data.path`, and write the results to the folder `out`."""
-        from defaug.workflow.run import run
-
-        folder = Path(out) if out else None
-        return run(self.on(photos), folder, overwrite=overwrite, scheduler=scheduler)
-
-    def on(self, photos: Photos | str | os.PathLike[str] | None) -> Recipe:
+    def on(self, photos: Photos | str | os.PathLike[str] | None) -> Self:
         """This recipe for other photos. Options given to `load_images` replace the recipe's."""
         if photos is None:
             return self

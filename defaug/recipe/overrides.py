@@ -1,8 +1,9 @@
 """Dotted keys, as in `--set expand.1.steps=50`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from defaug.data.options import USUAL_SHARE
 from defaug.documents import parse_yaml
 from defaug.errors import InputError, suggest
 from defaug.interfaces.component import Component
@@ -17,6 +18,18 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"--set {setting}: write KEY=VALUE, such as split.test=0.3.")
         parsed[key.strip()] = parse_yaml(value, f"--set {key}")
     return parsed
+
+
+def with_rivals_dropped(changes: Mapping[str, object]) -> dict[str, object]:
+    """A key that is set now wins over those of the recipe that would contradict it."""
+    resets: dict[str, object] = {}
+    if changes.get("split.shots") or changes.get("split.folds"):
+        resets |= {"split.val": None, "split.test": USUAL_SHARE, "split.shots": None}
+    if changes.keys() & {"split.shots", "split.test", "split.val"}:
+        resets["split.folds"] = None
+    if "data.size" in changes:
+        resets["data.model_size"] = None
+    return resets | dict(changes)
 
 
 def override(node: Any, steps: list[str], value: object, key: str) -> Any:

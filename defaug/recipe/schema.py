@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from defaug.recipe.model import SLOTS, Recipe
+from defaug.recipe.model import SLOTS, RecipeValue
 from defaug.registry import registry
 
 
 def recipe_schema() -> dict[str, Any]:
     entries = registry().components()
-    models = [Recipe, *(entry.value for entry in entries)]
+    models = [RecipeValue, *(entry.value for entry in entries)]
     references, document = models_json_schema([(model, "validation") for model in models])
     definitions = document["$defs"]
 
@@ -24,7 +24,7 @@ def recipe_schema() -> dict[str, Any]:
         for option in entry.value.unused:  # a run's recipe.yaml lists them, at their defaults
             field = definition["properties"][option]
             field.update(const=field["default"], description=f"Does not apply to {entry.name}.")
-    schema: dict[str, Any] = definitions.pop(key(Recipe))
+    schema: dict[str, Any] = definitions.pop(key(RecipeValue))
     for slot, kinds in SLOTS.items():
         fitting = [entry for entry in entries if entry.value.kind in kinds]
         forms: list[dict[str, Any]] = [

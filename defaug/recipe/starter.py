@@ -17,20 +17,18 @@ def starter_recipe(photos: Photos | None, home: Path) -> str:
         "# size: 128  # or [height, width]",
     ]
     data.append("# good: NAME  # the defect-free class")
-    about, split, classes = "", "{val: 0.15, test: 0.15}", 2
+    about, split, classes = "", "{test: 0.15}", 2
     if photos is not None:
-        data, classes = _data_lines(photos, home), len(photos.classes)
-        parts = [len({r.group for r in photos.of_class(label).rows}) for label in range(classes)]
+        data, classes = _data_lines(photos, home), len(set(photos.labels.tolist()))
+        parts = [len({r.group for r in photos.of_class(label).rows}) for label in set(photos.labels.tolist())]
         about = f"# {len(photos)} photos in {classes} classes; the rarest has {min(parts)} parts.\n"
         if min(parts) < 20:
-            split = "{val: 0, test: 0.3}"
+            split = "{test: 0.3}"
     training = _TRAINING if classes > 1 else "# One class gives a classifier nothing to learn.\n"
     return _RECIPE.format(about=about, data="\n  ".join(data), split=split, training=training)
 
 
 def _data_lines(photos: Photos, home: Path) -> list[str]:
-    from defaug.split.sides import default_size
-
     def line(key: str, value: object, comment: str = "") -> str:
         return f"{key}: {json.dumps(value, ensure_ascii=False)}{comment and '  # '}{comment}"
 
@@ -39,12 +37,12 @@ def _data_lines(photos: Photos, home: Path) -> list[str]:
         given["path"] = path.relative_to(home).as_posix()
     lines = [line(key, value) for key, value in given.items()]
     if "size" not in given and "crop" not in given:
-        size = default_size(photos.facts)
+        size = photos.spec.size
         lines.append(
             "# " + line("size", size, "[height, width]; unset, the training photos decide")
         )
     if "good" not in given:
-        likely = photos.sounds_good
+        likely = photos.good
         name = "NAME" if likely is None else photos.classes[likely]
         good = line("good", name, "the defect-free class: check this")
         lines.append(f"# {good}" if likely is None else good)

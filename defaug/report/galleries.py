@@ -2,19 +2,25 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, permutations, zip_longest
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from defaug.data.write import file_names
+from defaug.formats.names import file_names
+from defaug.runs.outgoing import outgoing
+from defaug.measure.decision import Judged
+from defaug.parts.grouping import likeness_of
+from defaug.plan.plan import Plan
+from defaug.samples.sample import Sample
 from defaug.pictures import grid
 from defaug.report.pages import data_uri
 from defaug.samples.images import Images
 
 MARKUP_BYTES = 150
 MOST_SYNTHETIC = 3000
+MOST_PAIRS, PAIR_SIDE = 6, 384
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,8 @@ def _side(budget: int, pictures: int) -> int:
     return max(32, min(192, int((max(0, budget / max(1, pictures) - 700) / 0.4) ** 0.5)))
 
 
-def misclassified(test: Images, decided: Tensor, budget: int) -> Gallery:
+def misclassified(judged: Judged, budget: int) -> Gallery:
+    test, decided = judged.images, judged.decided
     wrong = (decided != test.labels).nonzero()[:, 0].tolist()
     side = _side(budget, len(wrong))
 
@@ -59,9 +66,45 @@ def misclassified(test: Images, decided: Tensor, budget: int) -> Gallery:
     return _within(budget, len(wrong), map(card, wrong))
 
 
+def alike_across(plan: Plan) -> list[tuple[Card, Card]]:
+    """The test photos that most resemble a training photo, each beside that photo."""
+    photos = plan.sides.photos
+    frames = {row.photo: row for row in photos.rows}
+    rows = [frames[photo] for photo in photos.shots]
+    splits = [
+        ({row.photo for row in one.sides.test.rows}, {row.photo for row in one.sides.train.rows})
+        for one in plan.folds or [plan]
+    ]
+    if not any(tested for tested, _ in splits):
+        return []
+
+    def card(row: Sample, heading: str) -> Card:
+        assert row.photo
+        pixels = photos.with_rows([row]).source(0, _fitted).pixels
+        caption = f"{row.photo.label}: {photos.shots[row.photo].name}"
+        return Card(data_uri(grid(pixels, 1), PAIR_SIDE), heading, caption)
+
+    alike = likeness_of(list(photos.shots.values()))
+    pairs, shown = [], set[Sample]()
+    for pair in chain(alike.copies, alike.repeats, alike.partial, alike.near_misses):
+        for one, other in permutations(rows[index] for index in pair):
+            is_across = any(one.photo in test and other.photo in train for test, train in splits)
+            if is_across and shown.isdisjoint((one, other)):
+                shown |= {one, other}
+                pairs.append((card(one, "Tested"), card(other, "Trained on")))
+        if len(pairs) == MOST_PAIRS:
+            break
+    return pairs
+
+
+def _fitted(height: int, width: int) -> tuple[int, int]:
+    scale = min(1, PAIR_SIDE / max(height, width))
+    return max(1, round(height * scale)), max(1, round(width * scale))
+
+
 def synthetic_pairs(images: Images, budget: int) -> Gallery:
     """Each generated image beside its class's nearest training photo. Classes take turns."""
-    names = dict(zip(images.rows, file_names(images), strict=True))
+    names = dict(zip(images.rows, file_names(outgoing({"train": images})), strict=True))
     made = images.of_origin("generated")
     side = _side(budget, 2 * len(made))
 
@@ -82,5 +125,5 @@ def synthetic_pairs(images: Images, budget: int) -> Gallery:
 
 
 def _thumbnails(images: Images) -> Tensor:
-    small = [interpolate(batch.pixels, (32, 32), mode="area") for batch in images.batches()]
+    small = [interpolate(batch.pixels, (32, 32), mode="area") for batch in images.batches(annotated=False)]
     return torch.cat(small).flatten(1)

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from defaug.pictures import encode
 from defaug.report.summary import figure
-from defaug.samples.pixels import Array
+from defaug.samples.defects import Array
 
 
 @cache

@@ -4,22 +4,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
-from defaug.formats.decode import read_photo
+from defaug.formats.decode import read_pixels
 from defaug.formats.manifest import MANIFEST
 from defaug.formats.photo import Photo
 from defaug.formats.table import table_rows
 from defaug.pictures import grid
 from defaug.report.charts import line_chart
 from defaug.report.embedding import feature_map
-from defaug.report.galleries import Card, misclassified, synthetic_pairs
+from defaug.report.galleries import Card, alike_across, misclassified, synthetic_pairs
 from defaug.report.pages import data_uri, render
 from defaug.report.summary import run_summary
-from defaug.run.execute import Outcome
-from defaug.run.fits import Fitted
-from defaug.run.operating import decide
-from defaug.run.record import RunRecord
-from defaug.samples.pixels import to_unit
+from defaug.measure.execute import Outcome
+from defaug.plan.jobs import Fitted
+from defaug.measure.decision import decide
+from defaug.runs.record import RunRecord
+from defaug.samples.pixels import resize_stored, to_unit
 
 MISTAKES_BYTES = 4_000_000
 SYNTHETIC_BYTES = 3_000_000
@@ -47,11 +48,9 @@ def evidence_sections(outcome: Outcome, record: RunRecord) -> dict[str, Any]:
                 name: curve for name, curve in sorted(fit.curves.items()) if name.endswith(what)
             }
             charts.append(line_chart(f"{fit.label}: {what}", curves))
-    if outcome.classifier and outcome.probabilities is not None:
-        threshold = record.threshold
-        if len(test):
-            decided = decide(outcome.probabilities, test.good, threshold)
-            mistakes = misclassified(test, decided, MISTAKES_BYTES)
+    if outcome.judged and outcome.judged.images.rows:
+        mistakes = misclassified(outcome.judged, MISTAKES_BYTES)
+    if outcome.classifier:
         kinds = {
             "training": images.of_origin("real"),
             "generated": images.of_origin("generated"),
@@ -66,6 +65,7 @@ def evidence_sections(outcome: Outcome, record: RunRecord) -> dict[str, Any]:
         "charts": list(filter(None, charts)),
         "dots": dots,
         "mistakes": mistakes,
+        "alike": alike_across(outcome.plan) if record.parts_named is False else [],
     }
 
 
@@ -73,7 +73,7 @@ def _progress(fitted: Fitted) -> Card | None:
     """The pictures that a fit kept, one row for each step."""
     if not (paths := sorted(fitted.folder.glob("step-*.png"))[-10:]):
         return None
-    rows = [read_photo(Photo(path, ""))[0] for path in paths]
+    rows = [read_pixels(path)[0] for path in paths]
     channels = max(len(row) for row in rows)
     sheet = np.concatenate([row.repeat(channels // len(row), axis=0) for row in rows], axis=1)
     steps = ", ".join(f"{int(path.stem.removeprefix('step-')):,}" for path in paths)
@@ -87,10 +87,8 @@ def notebook_view(record: RunRecord, folder: Path) -> str:
     for name in record.classes:
         files = [row["image"] for row in rows if (row["label"], row["origin"]) == (name, shown)]
         spec = record.spec
-        photos = (
-            read_photo(Photo(folder / "dataset" / f, ""))[0] for f in files[:NOTEBOOK_SAMPLES]
-        )
-        if stored := [pixels.repeat(spec.channels // len(pixels), axis=0) for pixels in photos]:
-            picture = grid(to_unit(np.stack(stored), spec), NOTEBOOK_SAMPLES)
+        photos = (read_pixels(folder / "dataset" / f)[0] for f in files[:NOTEBOOK_SAMPLES])
+        if stored := [to_unit(resize_stored(pixels, spec.size)[None], spec) for pixels in photos]:
+            picture = grid(torch.cat(stored), NOTEBOOK_SAMPLES)
             samples.append(Card(data_uri(picture, 800), name, shown))
     return render("notebook.html", summary=run_summary(record), samples=samples)

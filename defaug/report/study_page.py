@@ -6,7 +6,7 @@ from typing import Any
 from defaug.report.charts import line_chart
 from defaug.report.pages import render
 from defaug.report.summary import Table, study_summary
-from defaug.study.record import StudyRecord
+from defaug.runs.study_record import StudyRecord
 
 MOST_ARMS_DRAWN = 10
 

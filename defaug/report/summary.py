@@ -1,6 +1,7 @@
 """Results in plain words and small tables, the same in the terminal and on the page."""
 
 import io
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
@@ -10,10 +11,11 @@ from rich.console import Console
 from rich.table import Table as RichTable
 
 from defaug.interfaces.metric import Score
-from defaug.run.record import OperatingPoint, Rate, RunRecord
-from defaug.study.record import Arm, Difference, StudyRecord
+from defaug.runs.record import OperatingPoint, Rate, RunRecord
+from defaug.runs.study_record import Arm, Difference, Evaluation, StudyRecord
+from defaug.errors import listing
+from defaug.report.wording import GUESSED_PARTS, about_test, counted
 
-FEW_PARTS = 30
 ANSWERS = {"helped": "Yes: helped.", "hurt": "No: hurt.", "cannot tell": "Cannot tell."}
 SHARES = {
     "macro_f1",
@@ -74,54 +76,56 @@ def scores_summary(scores: Mapping[str, Score], headline: str = "") -> Summary:
 def run_summary(record: RunRecord) -> Summary:
     origins = ", ".join(f"{count:,} {origin}" for origin, count in record.dataset.items())
     headline = f"The training set has {sum(record.dataset.values()):,} images: {origins}."
-    sentences = []
+    sentences = [record.about_good] if record.about_good else []
     if score := record.metrics.get("classification"):
-        if (f1 := score.values["macro_f1"]) is None:
+        if score.values["macro_f1"] is None:
             sentences.append("The classifier is trained, but no test photos were left to score it.")
         else:
-            photos, parts = score.counts["photos"], score.counts["parts"]
-            sentences.append(headline)
-            headline = f"Macro-F1 is {f1:.1%} on {photos} real photos of {parts} unseen parts."
-            if parts < FEW_PARTS:
-                sentences.append("With so few parts, another split could score very differently.")
+            facts = record.interval, record.operating_point, record.parts_named
+            first, *others = about_test(score, *facts, "crop" if record.crop else "photo")
+            if record.folds:
+                others.append(
+                    f"The score is cross-validated: each part was judged by one of {record.folds} "
+                    "models that had not seen it. The stored model has trained on every photo."
+                )
+            if record.crop:
+                others.append("To score whole frames of other parts: defaug evaluate.")
+            headline, sentences = first, [*others, *sentences, headline]
         if record.generators:
             sentences.append("To learn whether the synthetic images helped: defaug recipe compare.")
-    if record.operating_point:
-        sentences += _operating(record.operating_point)
     scores = scores_summary(record.metrics)
     return Summary(headline, sentences, scores.tables, [*scores.notes, *record.notes])
 
 
-def _operating(point: OperatingPoint) -> list[str]:
-    def counted(what: str, kind: str, rate: Rate) -> str:
-        if not rate.interval:
-            return f"{what}: not measured, as no {kind} part was tested."
-        low, high = rate.interval
-        interval = f"95% interval {low:.1%} to {high:.1%}"
-        return f"{what}: {rate.count} of {rate.parts} {kind} parts ({interval})."
-
-    sentences = [
-        counted("Missed defects", "defective", point.missed),
-        counted("False rejects", "good", point.false_rejects),
+def evaluation_summary(found: Evaluation) -> Summary:
+    first, *sentences = about_test(found.score, found.interval, found.operating_point, found.parts_named)
+    if found.good:
+        sentences.append(f"The good class is '{found.good}'.")
+    if gain := found.difference:
+        verdict = {"helped": "better", "hurt": "worse"}.get(gain.verdict, "cannot tell")
+        sentences.append(f"Against {gain.against}, on the same photos: {verdict}, {_points(gain)}.")
+    by_reason = defaultdict(list)
+    for name, reason in found.set_aside.items():
+        by_reason[reason].append(name)
+    sentences.append(f"Set aside: {counted(len(found.set_aside), 'photo')}.")
+    notes = [f"Set aside as {why}: {len(n)}{listing(n, 5)}" for why, n in by_reason.items()]
+    if found.mistakes:
+        wrong = (f"{name}: {truth} taken for {given}" for name, (truth, given) in found.mistakes.items())
+        notes.append(f"Mistakes: {len(found.mistakes)}{listing(wrong, 10)}")
+    rows = [
+        [name, f"{values['photos']:.0f}", *(figure(k, values[k]) for k in ("recall", "precision"))]
+        for name, values in found.score.per_class.items()
     ]
-    if point.target and point.threshold is not None:
-        shown = "The test shows that rate with 95% confidence."
-        if point.parts_needed:
-            shown = (
-                f"The test allows up to {point.missed.at_most or 1:.1%}. Showing the target would "
-                f"take {point.parts_needed:,} more defective parts, with no further miss."
-            )
-        sentences.append(
-            f"For an escape rate of {100 * point.target:g}%, validation photos set the reject "
-            f"threshold to {point.threshold:.3g}. {shown}"
-        )
-    return sentences
+    table = Table(["Class", "Photos", "Recall", "Precision"], rows)
+    return Summary(first, sentences, [table], [*notes, *found.score.notes, *found.notes])
 
 
 def study_summary(record: StudyRecord) -> Summary:
     side = "test" if record.scored_on == "test" else "validation"
     splits = f"{record.repeats} split{'s' * (record.repeats > 1)}"
     sentences = [f"Macro-F1 on real {side} photos of {record.scored_parts} parts, over {splits}."]
+    if record.parts_named is False:
+        sentences.append(GUESSED_PARTS)
     headline = record.title
     tables = [_arms(record.arms)]
     if record.scored_on == "val":

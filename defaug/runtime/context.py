@@ -4,7 +4,7 @@ import copy
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -19,7 +20,7 @@ from defaug.errors import TrainingError
 from defaug.hashing import derive_seed
 from defaug.pictures import grid, write_png
 from defaug.runtime import team
-from defaug.runtime.cache import CHECKPOINT
+from defaug.runtime.cache import CHECKPOINT, remembered
 from defaug.runtime.checkpoint import is_finite, load_state, save_state
 from defaug.runtime.device import Runtime
 from defaug.runtime.progress import progress, track
@@ -66,6 +67,14 @@ class Context:
     def track(self, items: Iterable[T], label: str, total: int) -> Iterator[T]:
         """Iterate with a progress bar."""
         return track(items, label, total)
+
+    def remembered(self, key: object, compute: Callable[[], Tensor]) -> Tensor:
+        """A tensor that is kept on disk for later fits, such as one photo's frozen features.
+
+        `key` is made of numbers and text, and must name everything that the tensor depends on.
+        """
+        content = remembered("features", key, lambda: save({"": compute().cpu().contiguous()}))
+        return load(content)[""]
 
     def log(self, **values: Tensor) -> None:
         """Note a step's losses. They are averaged into curves, without waiting for the device."""

@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as run_lengths
 
+from defaug.samples.spec import Size as Size
+
 Array = NDArray[Any]
-Size = tuple[int, int]
+
 Box = tuple[float, float, float, float]
 
 # At any angle, bilinear sampling leaves a lone pixel at least a quarter of its weight somewhere.
@@ -128,6 +130,11 @@ class Defects(Sequence[Defect]):
     @property
     def boxes(self) -> Array:
         return np.array([item.box for item in self], np.float64).reshape(-1, 4)
+
+    @property
+    def share(self) -> float:
+        """Of the image's pixels, about how many are defective. Overlaps count twice."""
+        return min(1, sum(item.area for item in self) / math.prod(self.size))
 
     def union(self) -> Array:
         """(H, W) booleans, set on every defect."""

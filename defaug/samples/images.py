@@ -1,89 +1,57 @@
-"""An indexed set of images at the working size, with each row's provenance."""
+"""An indexed set of samples, which serves them as batches."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain
+from functools import cache, cached_property
+from itertools import groupby, islice
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from defaug.data.good import sounds_good
-from defaug.formats.decode import read_photo
-from defaug.formats.photo import Origin, Photo
+from defaug.formats.photo import Origin
 from defaug.hashing import digest
 from defaug.runtime.device import resident_budget
-from defaug.samples.batch import Batch
-from defaug.samples.blocks import Block
-from defaug.samples.pixels import resize_mask, resize_stored, to_unit
-from defaug.samples.spec import ImageSpec, Sizing
-
-PIXELS_PER_BATCH = 1 << 20
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Row:
-    """One image. The core makes rows; plugins only read them."""
-
-    id: str
-    label: int
-    origin: Origin
-    stage: str
-    sources: frozenset[str]
-    """The ids of the real photos that it descends from."""
-    block: Block
-    index: int
-    mask_id: str | None = None
-    group: str = ""
-    """The physical part. A generated image has none."""
-    photo: Photo | None = None
-    """The file that it was read from, if any."""
-    size: tuple[int, int] | None = None
-    """Its height and width in that file."""
-    parent: Row | None = None
-    """The row that it repeats or transforms."""
-
-    def lineage(self) -> Iterator[Row]:
-        """This row, then its parent, and so on."""
-        yield self
-        if self.parent:
-            yield from self.parent.lineage()
-
-    @property
-    def is_photo(self) -> bool:
-        """Whether these are a real photo's own pixels."""
-        return self.origin == "real" or (
-            self.origin == "repeat" and self.parent is not None and self.parent.is_photo
-        )
+from defaug.samples.batch import Batch, masks_of
+from defaug.samples.pixels import to_unit
+from defaug.samples.sample import Sample
+from defaug.samples.spec import ImageSpec, Size, Sizing, batch_size_for
+from defaug.samples.store import Pixels
+from defaug.samples.targets import DetectionDataset
 
 
 @dataclass(frozen=True, eq=False)
 class Images(Dataset[tuple[Tensor, int]]):
-    """Rows that share a spec and classes. As a torch `Dataset`, it yields (pixels, label)."""
+    """Samples that share a spec and classes. As a torch `Dataset`, it yields (pixels, label)."""
 
     spec: ImageSpec
     classes: tuple[str, ...]
-    rows: tuple[Row, ...]
+    """Those of the photos and those of their defects, so a class may be no photo's label."""
+    rows: tuple[Sample, ...]
     good: int | None = None
-    """The index of the defect-free class, if the user named one."""
+    """The index of the defect-free class, if there is one."""
 
     def __repr__(self) -> str:
         return f"<Images: {len(self)} of {self.spec.shape} in {len(self.classes)} classes>"
 
     def __getstate__(self) -> dict[str, object]:
-        """Another process gets these rows' own pixels, and no other photo's."""
-        return vars(self) | {"rows": _held(self.rows)}
+        """Another process gets these rows' pixels at the working size, and no other photo's."""
+        carrying = cache(lambda pixels: Pixels.carrying(pixels, self.spec.size))
+        rows = tuple(replace(row, pixels=carrying(row.pixels)) for row in self.rows)
+        return vars(self) | {"rows": rows}
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        return self.batch([index]).pixels[0], self.rows[index].label
+        row = self.rows[index]
+        return to_unit(row.pixels.at(self.size_of(row))[None], self.spec)[0], row.label
+
+    def for_detection(self) -> DetectionDataset:
+        """A `Dataset` of (image, target) with boxes and masks, for torchvision's detectors."""
+        return DetectionDataset(self.rows, self.spec, self.classes, self.good)
 
     @cached_property
     def labels(self) -> Tensor:
@@ -92,7 +60,7 @@ class Images(Dataset[tuple[Tensor, int]]):
     @cached_property
     def key(self) -> str:
         """A hash of the content, for use in cache keys."""
-        content = [(row.id, row.label, row.mask_id) for row in self.rows]
+        content = [(row.id, row.label, row.marks) for row in self.rows]
         return digest(self.spec, self.classes, self.good, content)
 
     @cached_property
@@ -102,12 +70,7 @@ class Images(Dataset[tuple[Tensor, int]]):
 
     @cached_property
     def has_masks(self) -> bool:
-        return any(row.mask_id for row in self.rows)
-
-    @property
-    def sounds_good(self) -> int | None:
-        """The only class with a name such as `ok` or `no_defect`. A guess, unlike `good`."""
-        return sounds_good(self.classes)
+        return any(row.marks for row in self.rows)
 
     @property
     def part_numbers(self) -> list[int]:
@@ -115,14 +78,14 @@ class Images(Dataset[tuple[Tensor, int]]):
         numbers: dict[str, int] = {}
         return [numbers.setdefault(row.group, len(numbers)) for row in self.rows]
 
-    @property
-    def batch_size(self) -> int:
-        return batch_size_for(self.spec)
+    def size_of(self, row: Sample) -> Size:
+        """The size at which an image is transformed and written."""
+        return row.size if self.spec.native else self.spec.size
 
-    def with_rows(self, rows: Iterable[Row]) -> Images:
+    def with_rows(self, rows: Iterable[Sample]) -> Images:
         return replace(self, rows=tuple(rows))
 
-    def where(self, keep: Callable[[Row], bool]) -> Images:
+    def where(self, keep: Callable[[Sample], bool]) -> Images:
         return self.with_rows(filter(keep, self.rows))
 
     def take(self, indices: Iterable[int]) -> Images:
@@ -135,79 +98,58 @@ class Images(Dataset[tuple[Tensor, int]]):
         return self.where(lambda row: row.origin == origin)
 
     def batch(self, indices: Iterable[int] | None = None) -> Batch:
-        """Some rows, or all, on the CPU."""
+        """Some rows, or all, at the working size and on the CPU."""
         rows = self.rows if indices is None else [self.rows[index] for index in indices]
-        pixels = torch.empty(len(rows), *self.spec.shape)
-        masks = torch.zeros(len(rows), 1, *self.spec.size) if self.has_masks else None
-        for block in dict.fromkeys(row.block for row in rows):
-            places = [place for place, row in enumerate(rows) if row.block is block]
-            stored = [rows[place].index for place in places]
-            pixels[places] = to_unit(block.pixels[stored], self.spec)
-            if masks is not None and block.masks is not None:
-                masks[places, 0] = torch.from_numpy(block.masks[stored]).float()
-        labels = torch.tensor([row.label for row in rows], dtype=torch.long)
-        masked = None if masks is None else torch.tensor([bool(row.mask_id) for row in rows])
-        return Batch(pixels, labels, masks, masked)
+        return self._batch(rows, self.spec.size, self.has_masks)
 
-    def batches(self, size: int | None = None) -> Iterator[Batch]:
-        """All rows in order. The default batch holds about a million pixels."""
-        size = size or self.batch_size
-        for start in range(0, len(self), size):
-            yield self.batch(range(start, min(start + size, len(self))))
+    def batches(
+        self, size: int | None = None, seen_at: Callable[[Sample], Size] | None = None, *, annotated: bool = True
+    ) -> Iterator[Batch]:
+        """All rows in order, at the working size unless `seen_at` gives each another.
+
+        The default batch holds about a million pixels.
+        """
+        for shape, alike in groupby(self.rows, seen_at or (lambda row: self.spec.size)):
+            while rows := list(islice(alike, size or batch_size_for(shape))):
+                yield self._batch(rows, shape, annotated and self.has_masks)
 
     def source(self, index: int, size_for: Sizing | None = None) -> Batch:
-        """One row at its file's own size, or at the size that `size_for` gives for that.
-
-        A derived row has only the working size.
-        """
+        """One row at its own size, or at the size that `size_for` gives for that."""
         row = self.rows[index]
-        if row.photo is None or (size_for and not row.is_photo):
-            return self.batch([index])
-        pixels, mask = read_photo(row.photo)
-        if size_for:
-            pixels = resize_stored(pixels, size := size_for(*pixels.shape[1:]))
-            mask = None if mask is None else resize_mask(mask, size)
-        masks = None if mask is None else torch.from_numpy(mask.astype(np.float32))[None, None]
-        return Batch(to_unit(pixels[None], self.spec), torch.tensor([row.label]), masks)
+        return self._batch([row], size_for(*row.size) if size_for else row.size, bool(row.marks))
 
-    def feed(self, device: torch.device) -> Feed:
-        return Feed(self, device)
+    def _batch(self, rows: Sequence[Sample], size: Size, annotated: bool) -> Batch:
+        pixels = torch.empty(len(rows), self.spec.channels, *size)
+        for place, row in enumerate(rows):
+            pixels[place] = to_unit(row.pixels.at(size)[None], self.spec)[0]
+        labels = torch.tensor([row.label for row in rows], dtype=torch.long)
+        if not annotated:
+            return Batch(pixels, labels)
+        defects = [row.defects(size) for row in rows]
+        flaws = [mine and mine.without(self.good) for mine in defects]
+        return Batch(pixels, labels, *masks_of(flaws, pixels), defects)
 
-
-def _held(rows: tuple[Row, ...]) -> tuple[Row, ...]:
-    places: dict[Block, dict[int, int]] = defaultdict(dict)
-    for row in chain.from_iterable(map(Row.lineage, rows)):
-        places[row.block].setdefault(row.index, len(places[row.block]))
-    blocks = {block: block.held(list(indices)) for block, indices in places.items()}
-
-    def moved(row: Row) -> Row:
-        block, index = blocks[row.block], places[row.block][row.index]
-        return replace(row, block=block, index=index, parent=row.parent and moved(row.parent))
-
-    return tuple(map(moved, rows))
-
-
-def batch_size_for(spec: ImageSpec) -> int:
-    return max(1, min(64, PIXELS_PER_BATCH // (spec.height * spec.width)))
+    def feed(self, device: torch.device, *, defects: bool = False) -> Feed:
+        """Its batches have masks, and only with `defects` also each defect's class and box."""
+        return Feed(self, device, defects)
 
 
 class Feed:
     """Random training batches: from the device when the images fit there, else from disk."""
 
-    def __init__(self, images: Images, device: torch.device) -> None:
+    def __init__(self, images: Images, device: torch.device, defects: bool) -> None:
         places: dict[tuple[str, int], int] = {}
-        distinct: list[Row] = []
+        distinct: list[Sample] = []
         for row in images.rows:
             if places.setdefault((row.id, row.label), len(distinct)) == len(distinct):
                 distinct.append(row)
         self._distinct = images.with_rows(distinct)
         self._place = torch.tensor([places[row.id, row.label] for row in images.rows])
         self._balancing = 1 / images.labels.bincount()[images.labels].double()
-        self._device = device
+        self._device, self._has_defects = device, defects
         planes = images.spec.channels + images.has_masks
         needed = 4 * len(distinct) * planes * images.spec.height * images.spec.width
-        fits = needed <= resident_budget(device)
-        self._resident = self._distinct.batch().to(device) if fits else None
+        self._resident = self._read(None) if needed <= resident_budget(device) else None
 
     def draw(self, count: int, *, balanced: bool = False) -> Batch:
         """`count` rows drawn with replacement, so that a class of one photo still fills a batch."""
@@ -220,5 +162,9 @@ class Feed:
     def take(self, rows: Tensor) -> Batch:
         places = self._place[rows]
         if self._resident is None:
-            return self._distinct.batch(places.tolist()).to(self._device)
+            return self._read(places.tolist())
         return self._resident[places.to(self._device)]
+
+    def _read(self, places: list[int] | None) -> Batch:
+        batch = self._distinct.batch(places).to(self._device)
+        return batch if self._has_defects else replace(batch, defects=None)

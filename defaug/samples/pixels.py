@@ -1,37 +1,25 @@
 """Conversions between stored integers and the floats that plugins see."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import adaptive_max_pool2d, interpolate
+from torch.nn.functional import interpolate
 
-from defaug.samples.spec import ImageSpec
+from defaug.samples.defects import Array
+from defaug.samples.spec import ImageSpec, Size
 
-Array = NDArray[Any]
 
-
-def resize(pixels: Tensor, size: tuple[int, int]) -> Tensor:
-    """The one resize of training, prediction and export. It stretches, and never crops."""
+def resize(pixels: Tensor, size: Size) -> Tensor:
+    """The one resize of training, prediction and export, for floats on the stored scale."""
     return interpolate(pixels, size=size, mode="bilinear", antialias=True).round_()
 
 
-def resize_stored(pixels: Array, size: tuple[int, int]) -> Array:
+def resize_stored(pixels: Array, size: Size) -> Array:
     """Resize one (C, H, W) photo at its own depth."""
     if pixels.shape[1:] == size:
         return np.ascontiguousarray(pixels)
     floats = torch.from_numpy(pixels.astype(np.float32, order="C"))
     return resize(floats[None], size)[0].numpy().astype(pixels.dtype)
-
-
-def resize_mask(mask: Array, size: tuple[int, int]) -> Array:
-    """Resize one (H, W) mask by its maximum, so that the smallest defect keeps a pixel."""
-    if not mask.any():
-        return np.zeros(size, np.uint8)
-    floats = torch.from_numpy(mask.astype(np.float32))
-    return adaptive_max_pool2d(floats[None], size)[0].numpy().astype(np.uint8)
 
 
 def match_channels(pixels: Tensor, channels: int) -> Tensor:

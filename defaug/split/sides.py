@@ -1,22 +1,20 @@
 """The three sides of a run, in a form that only the training side has decided."""
 
-import math
-import statistics
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
-from defaug.data.load import DEFAULT_SIZE, Photos, load, spec_of
-from defaug.data.options import Split
-from defaug.data.scan import Facts
+from defaug.data.load import Photos
+from defaug.data.options import USUAL_SHARE, Split
+from defaug.data.working_size import default_size, spec_of
 from defaug.errors import InputError
 from defaug.formats.photo import Side
 from defaug.hashing import derive_seed
-from defaug.samples.images import Images, Row
-from defaug.split.assign import assign_sides
-
-DEFAULT_SCALES = (1, 1.5, 2, 3, 4)
-VANISHED = 0.1
+from defaug.parts.grouping import GUESSED
+from defaug.samples.images import Images
+from defaug.samples.sample import Sample
+from defaug.samples.spec import Size
+from defaug.split.assign import assign_folds, assign_sides
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,17 @@ class Sides:
     assignment: tuple[Side | None, ...]
     """The side of each row of `photos`. A row that would leak has none."""
     notes: tuple[str, ...]
+    is_stated: bool = False
+
+    def at(self, size: Size) -> "Sides":
+        """The same split at another working size."""
+        spec = replace(self.train.spec, height=size[0], width=size[1])
+        train, val, test = (replace(side, spec=spec) for side in (self.train, self.val, self.test))
+        return replace(self, train=train, val=val, test=test)
 
     def more(self, side: Side) -> str:
         """Advice on getting more parts onto a side."""
-        if any(map(_stated, self.photos.rows)):
+        if self.is_stated:
             return f"The data states its own split: set split.anew=true, and raise split.{side}."
         return f"Raise split.{side}, or add photos."
 
@@ -39,143 +44,115 @@ class Sides:
         """The last line of defence: nothing that is scored may descend from a held-out photo."""
         for row in (*self.val.rows, *self.test.rows):
             if row.id in sources or not row.sources.isdisjoint(sources):
-                name = row.photo.path if row.photo else row.id
-                raise InputError(f"{what} descends from the held-out photo {name}.")
+                raise InputError(f"{what} descends from the held-out photo {row.name}.")
 
 
-def divide(photos: Photos, split: Split, seed: int) -> Sides:
-    notes = list(photos.listing.notes)
+def divide(photos: Photos, split: Split, seed: int, round_: int = 0) -> Sides:
+    """Another `round_` draws other validation parts, and leaves the test as it is."""
+    fixed = {} if split.anew else _stated_sides(photos)
+    parts = assign_sides(_members(photos), split, derive_seed(seed, "split"), fixed, round_)
+    notes = []
+    if fixed and split.test and "test" not in parts.values():
+        notes.append("The data's own split has no test side. To make one, set split.anew=true.")
+    elif len(fixed) == len(parts) and (split.test != USUAL_SHARE or split.shots):
+        notes.append("The data's own split is used. To use the recipe's, set split.anew=true.")
+    return _placed(photos, parts, bool(fixed), notes)
+
+
+def folded(photos: Photos, count: int, seed: int) -> tuple[Sides, list[Sides]]:
+    """Every photo in training, and the folds that each test some of the parts."""
+    parts = {part for _, part in _members(photos)}
+
+    def testing(tested: set[str]) -> Sides:
+        sides: dict[str, Side] = {part: "test" if part in tested else "train" for part in parts}
+        return _placed(photos, sides, False, [])
+
+    folds = assign_folds(_members(photos), count, derive_seed(seed, "split"))
+    return testing(set()), list(map(testing, folds))
+
+
+def _real(photos: Photos) -> Iterator[tuple[Sample, Side | None]]:
+    return ((row, row.photo.side) for row in photos.rows if row.photo and row.origin == "real")
+
+
+def _members(photos: Photos) -> set[tuple[int, str]]:
+    shown = (
+        (label, row.group)
+        for row, _ in _real(photos)
+        for label in (row.label, *(photos.shown[row.photo] if row.photo else ()))
+    )
+    return set(shown)
+
+
+def _stated_sides(photos: Photos) -> dict[str, Side]:
+    first: dict[str, tuple[Sample, Side]] = {}
+    claims: dict[str, set[Side]] = defaultdict(set)
+    for row, side in _real(photos):
+        if side and row.photo:
+            other, its_side = first.setdefault(photos.certain_groups[row.photo], (row, side))
+            if its_side != side:
+                raise InputError(
+                    f"{other.name} is in {its_side} and {row.name} in {side}, but both show the "
+                    f"part '{row.group.removeprefix(GUESSED)}'. Keep a part on one side, or set "
+                    "split.anew=true."
+                )
+            claims[row.group].add(side)
+    precedence: tuple[Side, ...] = ("train", "val", "test")
+    return {group: min(claimed, key=precedence.index) for group, claimed in claims.items()}
+
+
+def _placed(photos: Photos, parts: Mapping[str, Side], is_stated: bool, notes: list[str]) -> Sides:
+    notes = [*photos.listing.notes, *notes]
     if photos.broken:
         notes.append(f"{len(photos.broken)} unreadable photos were left out.")
-    assignment = _place_synthetic(photos, _place_real(photos, split, seed, notes), notes)
-    trained = [index for index, side in enumerate(assignment) if side == "train"]
-    if missing := set(range(len(photos.classes))) - {photos.rows[i].label for i in trained}:
+    sides = {
+        row: parts[row.group]
+        for row, stated in _real(photos)
+        if not is_stated or stated in (None, parts[row.group])
+    }
+    if strays := [row for row, _ in _real(photos) if row not in sides]:
+        notes.append(
+            f"{len(strays)} held-out photos, such as {strays[0].name}, seem to show a part on "
+            "another side and were left out. If they are other parts, name the parts."
+        )
+    held = [row for row, side in sides.items() if side != "train"]
+    made = [row for row in photos.rows if row.origin != "real"]
+    sides |= dict.fromkeys(safe := _independent(made, held), "train")
+    if len(safe) < len(made):
+        notes.append(
+            f"{len(made) - len(safe)} synthetic images were left out, because they descend from "
+            "held-out parts or have lost their manifest."
+        )
+    trained = {row.label for row, side in sides.items() if side == "train"}
+    if missing := {row.label for row in photos.rows} - trained:
         names = ", ".join(f"'{photos.classes[label]}'" for label in sorted(missing))
         raise InputError(f"{photos.options.path}: no training photo has the class {names}.")
 
-    facts = [photos.facts[index] for index in trained]
-    size = photos.spec.size
-    if photos.options.size is None and not photos.options.crop:
-        size = default_size(facts)
-    notes += _check_defects(photos, trained, size)
-    if size != photos.spec.size:
-        photos = load(photos.options.replace(size=size))
-    spec = spec_of(facts, size)
+    def rows(name: Side) -> tuple[Sample, ...]:
+        # Ordered by content, so that the order of the files changes no result.
+        return tuple(sorted((r for r in sides if sides[r] == name), key=lambda r: (r.label, r.id)))
 
-    def side(name: Side) -> Images:
-        rows = (row for row, mine in zip(photos.rows, assignment, strict=True) if mine == name)
-        # Ordered by content, so that moving or renaming files changes no result.
-        ordered = tuple(sorted(rows, key=lambda row: (row.label, row.id)))
-        return Images(spec, photos.classes, ordered, photos.good)
-
-    sides = Sides(side("train"), side("val"), side("test"), photos, tuple(assignment), tuple(notes))
-    sides.refuse_leak(sides.train.sources, "the training set")
-    return sides
+    options, training = photos.options, rows("train")
+    spec = spec_of(training, options, options.shape or default_size(training, options))
+    train = Images(spec, photos.classes, training, photos.good)
+    val, test = train.with_rows(rows("val")), train.with_rows(rows("test"))
+    result = Sides(train, val, test, photos, tuple(map(sides.get, photos.rows)), tuple(notes), is_stated)
+    result.refuse_leak(train.sources, "the training set")
+    return result
 
 
-def _stated(row: Row) -> Side | None:
-    return row.photo.side if row.photo else None
+def _independent(made: list[Sample], held: list[Sample]) -> list[Sample]:
+    """The synthetic images into which no held-out part can have gone."""
 
+    def parts(row: Sample) -> set[str]:
+        known = row.photo and row.photo.derivation
+        names = row.group, row.photo and row.photo.group, *(known.parts if known else ())
+        return {name.removeprefix(GUESSED).casefold() for name in names if name}
 
-def _named_parts(row: Row) -> set[str]:
-    if not (photo := row.photo):
-        return set()
-    return {photo.group or "", *(photo.derivation.parts if photo.derivation else ())} - {""}
-
-
-def _place_real(photos: Photos, split: Split, seed: int, notes: list[str]) -> list[Side | None]:
-    real = [(i, row) for i, row in enumerate(photos.rows) if row.origin == "real"]
-    first: dict[str, Row] = {}
-    claims: dict[str, set[Side]] = defaultdict(set)
-    for index, row in real:
-        if not split.anew and (stated := _stated(row)):
-            other = first.setdefault(photos.certain_groups[index], row)
-            if _stated(other) != stated and other.photo and row.photo:
-                raise InputError(
-                    f"{other.photo.path} is in {other.photo.side} and {row.photo.path} in "
-                    f"{stated}, but both show the part '{row.group}'. Keep a part on one side, "
-                    "or set split.anew=true."
-                )
-            claims[row.group].add(stated)
-    precedence: tuple[Side, ...] = ("train", "val", "test")
-    fixed = {group: min(claimed, key=precedence.index) for group, claimed in claims.items()}
-    labels, groups = [row.label for _, row in real], [row.group for _, row in real]
-    sides = assign_sides(labels, groups, split, derive_seed(seed, "split"), fixed)
-
-    if fixed and split.test and "test" not in sides.values():
-        notes.append("The data's own split has no test side. To make one, set split.anew=true.")
-
-    assignment: list[Side | None] = [None] * len(photos)
-    for index, row in real:
-        if split.anew or _stated(row) in (None, sides[row.group]):
-            assignment[index] = sides[row.group]
-    if left_out := [row.photo.path for i, row in real if row.photo and not assignment[i]]:
-        notes.append(
-            f"{len(left_out)} held-out photos, such as {left_out[0]}, look like a part on another "
-            "side and were left out. If they are other parts, set data.find_parts=false."
-        )
-    return assignment
-
-
-def _place_synthetic(
-    photos: Photos, assignment: list[Side | None], notes: list[str]
-) -> list[Side | None]:
-    """Synthetic images only ever train, and only if no held-out photo went into them."""
-    held = [
-        row for row, side in zip(photos.rows, assignment, strict=True) if side in ("val", "test")
+    ids = {identity for row in held for identity in (row.id, *row.sources)}
+    names = {name for row in held for name in parts(row)}
+    return [
+        row
+        for row in made
+        if not held or (row.sources and ids.isdisjoint(row.sources) and names.isdisjoint(parts(row)))
     ]
-    held_ids = {identity for row in held for identity in (row.id, *row.sources)}
-    held_parts = {name.casefold() for row in held for name in (row.group, *_named_parts(row))}
-    left_out = 0
-    for index, row in enumerate(photos.rows):
-        if row.origin != "real":
-            # With its manifest lost, only the user can vouch for an image.
-            is_known = bool(row.sources) or not held or _stated(row) == "train"
-            parts = map(str.casefold, _named_parts(row))
-            is_safe = held_ids.isdisjoint(row.sources) and held_parts.isdisjoint(parts)
-            assignment[index] = "train" if is_known and is_safe else None
-            left_out += assignment[index] is None
-    if left_out:
-        notes.append(
-            f"{left_out} synthetic images were left out, because they descend from held-out "
-            "parts or have lost their manifest."
-        )
-    return assignment
-
-
-def default_size(facts: Sequence[Facts]) -> tuple[int, int]:
-    """128 px, or a strip of that area; larger if masked defects would keep less than a pixel."""
-    aspect = statistics.median(item.size[1] / item.size[0] for item in facts)
-    stretch = 1 if 0.5 < aspect < 2 else math.sqrt(min(16, max(1 / 16, aspect)))
-    shares = defaultdict(list)
-    for item in facts:
-        if item.defect_share:
-            shares[item.label].append(item.defect_share)
-    # Each class's lowest tenth is passed over, or one stray click in a mask would decide.
-    smallest = min((sorted(mine)[len(mine) // 10] for mine in shares.values()), default=1)
-    area = math.prod(DEFAULT_SIZE)
-    scale = next((s for s in DEFAULT_SCALES if smallest * area * s * s >= 1), DEFAULT_SCALES[-1])
-    side = DEFAULT_SIZE[0] * scale
-    return 16 * round(side / stretch / 16), 16 * round(side * stretch / 16)
-
-
-def _check_defects(photos: Photos, trained: list[int], size: tuple[int, int]) -> list[str]:
-    kept = {
-        index: share * math.prod(size)
-        for index in trained
-        if (share := photos.facts[index].defect_share)
-    }
-    faint = [index for index, pixels in kept.items() if pixels < 1]
-    if not faint:
-        return []
-    worst = photos.rows[min(faint, key=kept.__getitem__)]
-    message = (
-        f"at {size[1]} × {size[0]} pixels, {len(faint)} training defects shrink to less than a "
-        f"pixel, such as that of {worst.photo.path if worst.photo else worst.id}. Cut around them "
-        "with data.crop=128, or raise data.size."
-    )
-    for label in {photos.rows[index].label for index in faint}:
-        mine = [pixels for index, pixels in kept.items() if photos.rows[index].label == label]
-        if statistics.median(mine) < (VANISHED if photos.options.size else 1):
-            raise InputError(message)
-    return [message[0].upper() + message[1:]]

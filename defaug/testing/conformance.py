@@ -2,24 +2,25 @@
 
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import astuple
+from dataclasses import replace
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import max_pool2d
 
 from defaug.errors import DefaugError, InputError, listing
-from defaug.interfaces.augmenter import Augmenter
+from defaug.interfaces.augmenter import Augmenter, Transform
 from defaug.interfaces.classifier import Classifier
 from defaug.interfaces.component import Component, Setup
 from defaug.interfaces.evidence import Evidence
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.metric import Metric, Score
 from defaug.interfaces.models import ClassifierModel, GeneratorModel, Lesson, Model
-from defaug.run.fits import restore
+from defaug.plan.jobs import restore
 from defaug.runtime.context import Context
 from defaug.runtime.device import Runtime
-from defaug.samples.batch import Batch
+from defaug.samples.batch import Batch, masks_of
 from defaug.samples.images import Images
 from defaug.samples.spec import ImageSpec
 from defaug.testing.images import example_images, scratch_folder
@@ -27,6 +28,7 @@ from defaug.testing.images import example_images, scratch_folder
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
 FORMS = {"grey": ImageSpec(32, 48, 1), "colour": ImageSpec(48, 48, 3)}
+DRAWS = 4
 RUNTIME = Runtime(torch.device("cpu"))
 
 
@@ -80,8 +82,10 @@ def _close(first: Tensor, second: Tensor) -> bool:
 
 
 def _same(first: Batch, second: Batch) -> bool:
-    pairs = zip(astuple(first), astuple(second), strict=True)
-    return all(a is b if a is None or b is None else _close(a, b) for a, b in pairs)
+    pairs = (first.pixels, second.pixels), (first.labels, second.labels), (first.masks, second.masks)
+    marks = [[mine.encoded() if mine else None for mine in batch.defects or ()] for batch in (first, second)]
+    is_close = (a is b if a is None or b is None else _close(a, b) for a, b in pairs)
+    return all(is_close) and marks[0] == marks[1]
 
 
 def _batch(batch: Batch, labels: Tensor, spec: ImageSpec) -> Iterator[str]:
@@ -96,6 +100,23 @@ def _batch(batch: Batch, labels: Tensor, spec: ImageSpec) -> Iterator[str]:
         yield f"its masks have the shape {tuple(batch.masks.shape)}, not (N, 1, H, W)"
     if not torch.equal(batch.labels, labels):
         yield "it changes the labels"
+    if batch.defects is not None and (
+        len(batch.defects) != len(labels)
+        or any(mine is not None and mine.size != spec.size for mine in batch.defects)
+    ):
+        yield "its defects are not one `Defects` for each image, of that image's size"
+    elif batch.defects is not None and batch.masks is not None:
+        unions = masks_of(batch.defects, batch.pixels)[0]
+        if not (_lies_on(unions, batch.masks) and _lies_on(batch.masks, unions)):
+            yield "its boxes are not where its masks are: move both, as `Batch.moved` does"
+
+
+def _lies_on(first: Tensor, second: Tensor) -> bool:
+    """Whether nearly all of one (N, 1, H, W) mask is within a pixel of another."""
+    if first.shape != second.shape:
+        return False
+    near = max_pool2d((second > 0.5).float(), 3, 1, 1)
+    return bool((first * near).sum() >= 0.9 * first.sum())
 
 
 def _generator(plugin: Generator, images: Images) -> Iterator[str]:
@@ -115,6 +136,10 @@ def _generator(plugin: Generator, images: Images) -> Iterator[str]:
 
     first = sample(model := _seeded(fit))
     yield from _batch(first, labels, images.spec)
+    if any(not 0 <= d.label < len(images.classes) for mine in first.defects or () for d in mine or ()):
+        yield "a defect's label is not one of the run's classes"
+    if {shown for each in first.made_from or () for shown in each} - {row.id for row in images.rows}:
+        yield "`made_from` holds something other than the ids of its training rows"
     if not _same(first, sample(_seeded(fit))):
         yield "one seed gives different images: use torch's global randomness"
     elif not _same(first, sample(_reloaded(model, build))):
@@ -133,10 +158,34 @@ def _augmenter(plugin: Augmenter, images: Images) -> Iterator[str]:
         yield from _batch(first, images.labels, images.spec)
         if first.masks is None:
             yield "it drops the masks"
+        elif first.pixels.shape == given.pixels.shape:
+            yield from _together(transform, images.batch())
         if not _same(given, images.batch()):
             yield "it changes the batch that it is given"
         if not _same(first, _seeded(lambda: transform(images.batch()))):
             yield "one seed gives different images: use torch's global randomness"
+
+
+def _together(transform: Transform, given: Batch) -> Iterator[str]:
+    """With the same draws, changing the defects' pixels shows where those pixels went."""
+    assert given.masks is not None
+    flipped = torch.where(given.masks > 0, 1 - given.pixels, given.pixels)
+    changed, masks = [], []
+    for seed in range(DRAWS):
+        with RUNTIME.seeded(seed):
+            result = transform(copy.deepcopy(given))
+        with RUNTIME.seeded(seed):
+            other = transform(replace(copy.deepcopy(given), pixels=flipped.clone()))
+        if result.masks is None or result.masks.shape != given.masks.shape:
+            return
+        if result.defects is None and not torch.equal(result.masks, given.masks):
+            yield "it moves the masks but drops the boxes: move both, as `Batch.moved` does"
+            return
+        change = (result.pixels - other.pixels).abs().amax(1, keepdim=True)
+        changed.append(((change > change.amax((2, 3), keepdim=True) / 2) & (change > 0.1)).float())
+        masks.append(result.masks)
+    if not _lies_on(torch.cat(changed), torch.cat(masks)):
+        yield "it moves pixels but not their masks and boxes: see `Batch.moved`"
 
 
 def _classifier(plugin: Classifier, images: Images) -> Iterator[str]:
@@ -172,7 +221,7 @@ def _metric(plugin: Metric, images: Images) -> Iterator[str]:
         scores = model.logits(held_out).softmax(1)
         return plugin.measure(
             Evidence(
-                images, generated, held_out, Context(RUNTIME), lambda: model, lambda: model, scores
+                images, generated, held_out, Context(RUNTIME), lambda: model, lambda: model, scores, scores.argmax(1)
             )
         )
 

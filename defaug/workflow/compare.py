@@ -8,11 +8,12 @@ from defaug.data.load import Photos
 from defaug.errors import InputError
 from defaug.interfaces.augmenter import Augmenter
 from defaug.interfaces.generator import Generator
-from defaug.recipe.model import Recipe
+from defaug.workflow.api import Recipe
 from defaug.registry import registry
-from defaug.run.estimate import foreseen
-from defaug.run.plan import prepare
-from defaug.study.design import REPEATS, Claim, Study
+from defaug.train.estimate import foreseen
+from defaug.plan.prepare import prepare
+from defaug.workflow.design import REPEATS, Study
+from defaug.runs.study_record import Claim
 from defaug.workflow.study_result import StudyResult
 
 
@@ -41,7 +42,7 @@ def compare(
 
 def with_controls(name: str, recipe: Recipe) -> Study:
     """The reference is the control that lacks only the generators, so they alone get the credit."""
-    plan = prepare(recipe)
+    plan = prepare(recipe.replace(split=recipe.split.replace(folds=0)))
     spec = plan.sides.train.spec
     assert recipe.classifier
     classifier = recipe.classifier

@@ -7,34 +7,37 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from defaug.data.write import write_dataset
 from defaug.documents import write_csv, write_json
-from defaug.recipe.model import Recipe
+from defaug.formats.folders import write_folders
+from defaug.measure.decision import Judged, operating_point
+from defaug.measure.execute import Outcome, execute
+from defaug.measure.statistics import score_interval
+from defaug.plan.jobs import MODEL, Fitted
+from defaug.plan.plan import Plan, named
+from defaug.plan.prepare import prepare
+from defaug.recipe.model import RecipeValue
 from defaug.registry import registry
 from defaug.report.run_page import evidence_sections, write_run_report
-from defaug.run.estimate import announce, training_seconds
-from defaug.run.execute import Outcome, execute
-from defaug.run.fits import MODEL, Fitted
-from defaug.run.hand_out import fit_ahead
-from defaug.run.operating import decide
-from defaug.run.output import produce
-from defaug.run.plan import Plan, named, prepare
-from defaug.run.record import RECIPE, REPORT, RESULTS, Count, ModelRecord, RunRecord
+from defaug.runs.outgoing import outgoing
+from defaug.runs.output import produce
+from defaug.runs.record import RECIPE, REPORT, RESULTS, Count, ModelRecord, RunRecord
+from defaug.runs.seen import write_seen
 from defaug.runtime.progress import say
 from defaug.samples.images import Images
-from defaug.workflow.result import Result
+from defaug.train.elsewhere import fit_ahead
+from defaug.train.estimate import announce, training_seconds
 
 LIBRARIES = ("defaug", "torch", "torchvision", "kornia", "timm", "torch-fidelity")
 
 
 def run(
-    recipe: Recipe,
+    recipe: RecipeValue,
     out: Path | None,
     *,
     overwrite: bool = False,
     scheduler: str | None = None,
     name: str = "run",
-) -> Result:
+) -> Path:
     plan = prepare(recipe)
     out = out or Path("runs", f"{name}-{plan.key[:6]}")
 
@@ -45,8 +48,8 @@ def run(
         fit_ahead([plan], scheduler)
         write_run(execute(plan), folder)
 
-    produce(out, "a run", plan.key, work, overwrite=overwrite, inputs=plan.sides.photos.paths)
-    return Result(out)
+    produce(out, "a run", plan.key, work, overwrite=overwrite, inputs=plan.inputs)
+    return out
 
 
 def describe(plan: Plan) -> str:
@@ -55,50 +58,47 @@ def describe(plan: Plan) -> str:
     for name in ("train", "val", "test"):
         count = _count(getattr(sides, name))
         counts.append(f"{name} {count.photos} photos of {count.parts} parts")
-    form = f"{spec.width} × {spec.height} {'grey' if spec.channels == 1 else 'colour'}"
+    if plan.folds:
+        counts = [f"{counts[0].removeprefix('train ')}, tested in {len(plan.folds)} folds"]
+    size = "each photo's own size" if spec.native else f"{spec.width} × {spec.height}"
+    if spec.native and (plan.recipe.classifier or plan.recipe.generators):
+        size += f" ({spec.width} × {spec.height} for a classifier or a GAN),"
+    form = f"{size} {'grey' if spec.channels == 1 else 'colour'}"
     head = f"{len(sides.train.classes)} classes, {form}, on {plan.runtime}: {', '.join(counts)}."
-    return "\n".join([head, *sides.notes])
+    return "\n".join([head, sides.photos.about_good, *sides.notes])
 
 
 def write_run(outcome: Outcome, folder: Path) -> dict[str, Any]:
     """Returns the sections of its page, which a study shows again."""
-    plan, test = outcome.plan, outcome.plan.sides.test
+    plan, photos = outcome.plan, outcome.plan.sides.photos
     (folder / RECIPE).write_text(plan.recipe.to_yaml(), "utf-8")
-    photos = plan.sides.photos
-    sides = zip(photos.rows, photos.paths, plan.sides.assignment, strict=True)
-    rows = (
-        (path, photos.classes[row.label], row.group, side or "unused") for row, path, side in sides
-    )
+    sides = {row.photo: side for row, side in zip(photos.rows, plan.sides.assignment, strict=True)}
+    groups = {row.photo: row.group for row in photos.rows}
+    rows = ((p.path, p.label, groups[p], side or "unused") for p, side in sides.items() if p)
     write_csv(folder / "split.csv", ["image", "label", "group", "split"], dict.fromkeys(rows))
-    write_dataset(outcome.images, folder / "dataset", folder / "masks")
+    write_folders(outgoing({"train": outcome.images}), folder / "dataset", folder / "masks")
     record = record_of(outcome)
     for fitted, model in zip(outcome.fits, [*record.generators, record.classifier], strict=False):
         if model and model.folder:
             shutil.copytree(fitted.folder / MODEL, folder / model.folder)
-    if outcome.probabilities is not None and len(test):
-        decided = decide(outcome.probabilities, test.good, record.threshold).tolist()
-        write_csv(
-            folder / "predictions.csv",
-            ["image", "truth", "predicted", *test.classes],
-            (
-                [
-                    row.photo and row.photo.path,
-                    test.classes[row.label],
-                    test.classes[label],
-                    *scores,
-                ]
-                for row, label, scores in zip(
-                    test.rows, decided, outcome.probabilities.tolist(), strict=True
-                )
-            ),
-        )
+    if outcome.classifier:
+        write_seen([s for photo, s in photos.shots.items() if sides[photo] in ("train", "val")], folder)
+    if outcome.judged and outcome.judged.images.rows:
+        _write_predictions(outcome.judged, folder / "predictions.csv")
     write_run_report(sections := evidence_sections(outcome, record), folder / REPORT)
     write_json(folder / RESULTS, record.model_dump(mode="json"))
     return sections
 
 
+def _write_predictions(judged: Judged, path: Path) -> None:
+    names = judged.images.classes
+    answers = zip(judged.images.rows, judged.decided.tolist(), judged.probabilities.tolist(), strict=True)
+    rows = ([row.name, names[row.label], names[label], *scores] for row, label, scores in answers)
+    write_csv(path, ["image", "truth", "predicted", *names], rows)
+
+
 def record_of(outcome: Outcome) -> RunRecord:
-    plan, images = outcome.plan, outcome.images
+    plan, images, judged = outcome.plan, outcome.images, outcome.judged
     places = {name: place for place, name in enumerate(named(plan.recipe.expand))}
     numbers: Counter[str] = Counter()
 
@@ -109,6 +109,7 @@ def record_of(outcome: Outcome) -> RunRecord:
             folder=f"models/{place}" if (fitted.folder / MODEL).is_dir() else None,
             sources=sorted(fitted.sources),
             fit=fitted.record,
+            shown={sample: list(photos) for sample, photos in fitted.shown.items()},
         )
 
     generators = []
@@ -123,7 +124,12 @@ def record_of(outcome: Outcome) -> RunRecord:
         sides={name: _counts(getattr(plan.sides, name)) for name in ("train", "val", "test")},
         dataset=Counter(row.origin for row in images.rows),
         metrics=outcome.scores,
-        operating_point=outcome.operating_point,
+        operating_point=judged and operating_point(judged, plan.recipe.escape_rate, outcome.threshold),
+        interval=judged and score_interval(judged.answers),
+        folds=len(plan.folds),
+        parts_named=judged and judged.has_named_parts,
+        about_good=plan.sides.photos.about_good,
+        crop=plan.recipe.data.crop,
         generators=generators,
         classifier=model(outcome.classifier.fitted, "classifier") if outcome.classifier else None,
         notes=[*plan.sides.notes, *_stopped(outcome)],

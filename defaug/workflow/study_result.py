@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from defaug.report.summary import as_text, study_summary
-from defaug.run.record import REPORT, read_record
-from defaug.study.record import StudyRecord, Verdict
+from defaug.runs.record import REPORT, read_record
+from defaug.runs.study_record import StudyRecord, Verdict
 
 
 class StudyResult:

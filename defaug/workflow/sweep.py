@@ -8,8 +8,8 @@ from pathlib import Path
 
 from defaug.data.load import Photos
 from defaug.errors import InputError
-from defaug.recipe.model import Recipe
-from defaug.study.design import Study
+from defaug.workflow.api import Recipe
+from defaug.workflow.design import Study
 from defaug.workflow.study import run_study
 from defaug.workflow.study_result import StudyResult
 
@@ -41,5 +41,5 @@ def sweep(
         recipes[name] = recipe.on(photos).set(point)
         if not recipes[name].classifier:
             raise InputError("a sweep needs a classifier, whose validation score it compares.")
-    study = Study(recipes, "Sweep", repeats=repeats)
-    return run_study(study, Path(out) if out else None, overwrite, scheduler, choosing=True)
+    folder = Path(out) if out else None
+    return run_study(recipes, "Sweep", (), repeats, folder, overwrite, scheduler, choosing=True)

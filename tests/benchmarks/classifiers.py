@@ -13,9 +13,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from defaug import Recipe
-from defaug.run.execute import execute
-from defaug.run.plan import prepare
-from defaug.study.statistics import Answers, macro_f1, paired_gain
+from defaug.measure.execute import execute
+from defaug.plan.prepare import prepare
+from defaug.measure.statistics import Answers, macro_f1, paired_gain
 from defaug_plugins import Probe
 
 RIVALS = ("dinov2", "resnet18")

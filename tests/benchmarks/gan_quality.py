@@ -8,8 +8,8 @@ import torch
 
 from defaug import Recipe
 from defaug.pictures import grid, write_png
-from defaug.run.execute import execute
-from defaug.run.plan import prepare
+from defaug.measure.execute import execute
+from defaug.plan.prepare import prepare
 
 
 def macro_f1(plan, images):

@@ -6,8 +6,8 @@ import torch
 from distributed import LocalCluster
 
 from defaug import Batch, Generator, GeneratorModel, InputError, TrainingError, compare, load_images
-from defaug.run.hand_out import hand_out
-from defaug.run.plan import prepare
+from defaug.train.elsewhere import hand_out
+from defaug.plan.prepare import prepare
 from defaug.runtime.workers import processes
 from support import contents, defaug_cli, tiny_recipe
 
@@ -76,7 +76,7 @@ def test_a_killed_workers_job_is_done_again(cluster, photos, tmp_path):
 
 
 def test_a_worker_with_other_code_is_refused(cluster, photos, monkeypatch):
-    monkeypatch.setattr("defaug.run.hand_out.installed_code", lambda _: "defaug 0.0.1")
+    monkeypatch.setattr("defaug.train.elsewhere.installed_code", lambda _: "defaug 0.0.1")
     with pytest.raises(TrainingError, match=r"a worker has .* not .*0\.0\.1"):
         tiny_recipe().run(photos, scheduler=cluster)
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from scipy.stats import binomtest
 
-from defaug.run.operating import choose_threshold, decide, operating_point, parts_needed, rate
+from defaug.measure.decision import choose_threshold, decide, operating_point, parts_needed, rate
 from support import images_from
 
 

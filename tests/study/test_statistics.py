@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from defaug.study.statistics import Answers, macro_f1, paired_gain
+from defaug.measure.statistics import Answers, macro_f1, paired_gain
 
 
 def simulate(seed, gain, parts_a_class, shots, repeats, test_share=0.3, classes=6):

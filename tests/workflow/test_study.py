@@ -5,8 +5,8 @@ import torch
 
 from defaug import Batch, Generator, GeneratorModel, InputError, Recipe, compare, sweep
 from defaug.registry import registry
-from defaug.run.estimate import foreseen
-from defaug.run.plan import prepare
+from defaug.train.estimate import foreseen
+from defaug.plan.prepare import prepare
 from defaug.workflow.compare import with_controls
 from support import class_folders, read_csv, save, texture, tiny_recipe
 

@@ -8,7 +8,7 @@ import torch
 from pydantic import ValidationError
 
 from defaug import ImageSpec, InputError, Recipe
-from defaug.run.plan import prepare
+from defaug.plan.prepare import prepare
 from defaug.testing import check_plugin
 from defaug_plugins import Locator, Probe
 from defaug_plugins.classifiers.frozen.marks import strangeness
@@ -205,7 +205,7 @@ def test_the_locator_names_a_class_without_masks(tiny, photos):
 def test_auto_chooses_by_the_defects_size_and_leaves_an_ordinary_recipe(
     tmp_path, monkeypatch, spot, overview
 ):
-    monkeypatch.setattr("defaug.run.plan.check_plugins", lambda *_: None)  # it would download
+    monkeypatch.setattr("defaug.plan.prepare.check_plugins", lambda *_: None)  # it would download
     auto = Recipe.load("auto").set({"data.path": spotted(tmp_path / "p", 4, spot), "split.test": 0})
     assert prepare(Recipe.from_yaml(auto.to_yaml())).recipe.classifier.steps == Locator().steps
     chosen = prepare(auto).recipe

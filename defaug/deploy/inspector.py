@@ -1,0 +1,104 @@
+"""A run's classifier with its framing and its decision rule: what is put on the line."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby, islice
+from typing import Self, TypeVar
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from defaug.errors import InputError
+from defaug.interfaces.models import ClassifierModel, Model
+from defaug.measure.decision import decide
+from defaug.plan.jobs import restore
+from defaug.runs.folder import RunFolder
+from defaug.runs.record import RunRecord
+from defaug.runtime.device import Runtime
+from defaug.samples.defects import Array
+from defaug.samples.framing import Framing
+from defaug.samples.pixels import match_channels, to_unit
+from defaug.samples.spec import batch_size_for
+
+M = TypeVar("M", bound=Model)
+MOST_OFF_SCALE = 0.05
+"""The share of a photo that may be brighter than the training photos' scale."""
+
+
+def load_model(run: RunFolder, place: str, build: Callable[[], M], runtime: Runtime) -> M:
+    try:
+        return restore(build, run.folder / place, runtime)
+    except (OSError, SafetensorError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{run.folder / place}: cannot be loaded: {cause}") from None
+
+
+class Inspector(nn.Module):
+    def __init__(
+        self, model: ClassifierModel, record: RunRecord, crop: int | None, device: torch.device
+    ) -> None:
+        super().__init__()
+        self.model, self.spec, self.device = model, record.spec, device
+        self.good, self.threshold = record.good, record.threshold
+        self.framing = Framing(record.spec.size, model.size_for, crop)
+
+    @classmethod
+    def of(cls, run: RunFolder, runtime: Runtime) -> Self:
+        record, recipe = run.record, run.part_of_recipe(classifier=True)
+        if not ((classifier := recipe.classifier) and record.classifier and record.classifier.folder):
+            raise InputError(f"{run.folder}: this run trained no classifier.")
+
+        def build() -> ClassifierModel:
+            return classifier.rebuild(record.spec, len(record.classes))
+
+        model = load_model(run, record.classifier.folder, build, runtime)
+        runtime.arrange(model)
+        return cls(model, record, recipe.data.crop, runtime.device).eval()
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """For ONNX: (N, H, W, C) stored pixels of any size, grey or RGB, to scores and a class."""
+        count, white = image.shape[0], 255 if self.spec.depth == 8 else self.spec.white
+        views = self.framing.all_views(image.float().permute(0, 3, 1, 2))
+        views = torch.cat([views] * 3, dim=1).index_select(1, torch.arange(3))  # grey or RGB
+        found = self.model.findings(match_channels((views / white).clamp(max=1), self.spec.channels))
+        scores = self._of_whole(found.scores.unflatten(0, (count, -1)))
+        # A graph cannot raise, so a photo on another scale gets an index past the last class.
+        is_off_scale = (views > white).float().reshape(count, -1).mean(1) > MOST_OFF_SCALE
+        return scores, torch.where(is_off_scale, scores.shape[1], self.decide(scores))
+
+    def decide(self, scores: Tensor) -> Tensor:
+        return decide(scores, self.good, self.threshold)
+
+    def views(self, pixels: Array, name: object) -> list[Array]:
+        """One stored (C, H, W) photo's views. Refuses what the model would misjudge unseen."""
+        spec = self.spec
+        if pixels.dtype.kind == "f":
+            pixels = (pixels * (255 if spec.depth == 8 else spec.white)).round()
+            pixels = pixels.astype(f"uint{spec.depth}")
+        if 8 * pixels.itemsize > spec.depth:
+            raise InputError(f"{name}: has 16 bits, but the model was trained on 8-bit photos.")
+        if pixels.itemsize > 1 and (pixels > spec.white).mean() > MOST_OFF_SCALE:
+            raise InputError(
+                f"{name}: has values up to {pixels.max()}, but the model's white is {spec.white}."
+            )
+        return list(self.framing.views(pixels))
+
+    @torch.inference_mode()
+    def scores(self, photos: list[list[Array]]) -> Tensor:
+        """(photos, classes), from each photo's views."""
+        views = (to_unit(view[None], self.spec) for mine in photos for view in mine)
+        found = [self.model.findings(batch.to(self.device)).scores for batch in _batched(views)]
+        each = torch.cat(found).cpu().split([len(mine) for mine in photos])
+        return torch.cat([self._of_whole(mine[None]) for mine in each])
+
+    def _of_whole(self, scores: Tensor) -> Tensor:
+        """Of (N, views, classes), those of the view that looks least good, or else the surest."""
+        alarm = scores.amax(2) if self.good is None else -scores[..., self.good]
+        worst = alarm.argmax(1)[:, None, None].expand(-1, 1, scores.shape[2])
+        return scores.gather(1, worst)[:, 0]
+
+
+def _batched(views: Iterable[Tensor]) -> Iterator[Tensor]:
+    for (height, width), alike in groupby(views, lambda view: view.shape[2:]):
+        while some := list(islice(alike, min(16, batch_size_for((height, width))))):
+            yield torch.cat(some)

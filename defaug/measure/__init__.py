@@ -1,0 +1,1 @@
+"""From a model's findings to decisions, scores and their intervals."""

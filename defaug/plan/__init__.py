@@ -1,0 +1,1 @@
+"""What is settled before any training, and a fit as a cached job."""

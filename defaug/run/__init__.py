@@ -1,1 +1,0 @@
-"""The steps of one run: check, expand, train and measure."""

@@ -1,1 +1,0 @@
-"""Recipes side by side on shared splits: the design, the statistics and the record."""

@@ -1,0 +1,1 @@
+"""New training images, from augmenters and generators."""
