@@ -17,7 +17,17 @@ from defaug.samples.defects import Array
 MOST_PIXELS = 170_000_000
 DAMAGED = "the image is damaged or cut off"
 LOST_DATA = re.compile("premature end|bad huffman|instead of RST", re.I)
-SUFFIXES = {".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+SUFFIXES = {
+    *(".avif", ".bmp", ".dib", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo", ".pbm"),
+    *(".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
+}
+UNREADABLE_SUFFIXES = {
+    *(".heic", ".heif", ".hif", ".jxl", ".jxr", ".psb", ".psd", ".xcf", ".tga", ".pcx"),
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".iiq", ".nef", ".nrw", ".orf", ".pef"),
+    *(".raf", ".raw", ".rw2", ".srw", ".x3f"),
+    *(".czi", ".dcm", ".dicom", ".diconde", ".dm3", ".dm4", ".exr", ".fits", ".hdr", ".lif"),
+    *(".nd2", ".pfm"),
+}
 
 # The limit above replaces Pillow's warning, and errors here name the file, which OpenCV's don't.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -26,7 +36,7 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 def read_photo(photo: Photo) -> tuple[Array, Array | None]:
     """(C, H, W) pixels at their own depth, and an (H, W) mask of 0 and 1 if there is one."""
-    pixels, orientation = _decode(photo.path)
+    pixels, orientation = read_pixels(photo.path)
     size = (pixels.shape[1], pixels.shape[2])
     mask = None
     if photo.mask:
@@ -46,8 +56,10 @@ def cut(
     return pixels[:, top:bottom, left:right], None if mask is None else mask[top:bottom, left:right]
 
 
-def _decode(path: Path) -> tuple[Array, int]:
+def read_pixels(path: Path) -> tuple[Array, int]:
     """Upright RGB or grey pixels, and the EXIF orientation that was applied."""
+    if path.suffix.lower() in UNREADABLE_SUFFIXES:
+        raise InputError(f"{path}: defaug cannot read {path.suffix} images. Save it as PNG.")
     too_large = f"{path}: has more than {MOST_PIXELS:,} pixels. Cut it into tiles."
     try:
         data = path.read_bytes()
@@ -110,7 +122,7 @@ def _refuse_misread_kinds(header: Image.Image, path: Path) -> None:
 
 def looks_like_mask(path: Path) -> bool:
     try:
-        return _is_flat(np.bincount(_decode(path)[0].max(axis=0).ravel()))
+        return _is_flat(np.bincount(read_pixels(path)[0].max(axis=0).ravel()))
     except InputError:
         return False  # so that it is named with the other unreadable photos
 
@@ -122,7 +134,7 @@ def _is_flat(counts: Array) -> bool:
 
 def _mask_levels(path: Path) -> Array:
     """Zero for background: what is transparent, else black, else a palette's first entry."""
-    levels: Array = _decode(path)[0].max(axis=0)
+    levels: Array = read_pixels(path)[0].max(axis=0)
     with Image.open(path) as image:
         if image.has_transparency_data:
             alpha = np.asarray(image.convert("RGBA").getchannel("A"))

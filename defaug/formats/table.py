@@ -12,6 +12,7 @@ from pathlib import Path
 from defaug.documents import from_cell, read_text
 from defaug.errors import InputError, listing, suggest
 from defaug.formats.files import Listing
+from defaug.formats.options import Reading
 from defaug.formats.photo import SIDE_NAMES, Photo
 
 COLUMNS = ("image", "label", "mask", "group", "split")
@@ -80,7 +81,12 @@ def _check_header(path: Path, header: list[str]) -> None:
             )
 
 
-def read_table(path: Path) -> Listing:
+def is_defaugs_own(path: Path) -> bool:
+    """Whether a CSV holds a model's answers, which are never taken for a folder's labels."""
+    return False
+
+
+def read_table(path: Path, options: Reading | None = None) -> Listing:
     photos, faults = [], []
     for line, row in table_rows(path):
         where = f"{path}, line {line}"
