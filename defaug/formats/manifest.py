@@ -1,64 +1,185 @@
-"""Recognise the images that defaug wrote, so that synthetic ones never pass for real."""
+"""Record where written images came from, so that synthetic ones never pass for real."""
 
 import os
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
-from defaug.documents import read_json
+from defaug.documents import read_json, write_csv, write_json
 from defaug.errors import InputError
-from defaug.formats.photo import Derivation, Origin, Photo
-from defaug.formats.table import has_table_header, table_rows
+from defaug.formats.annotation import reading
+from defaug.formats.entry import Entry, Outgoing
+from defaug.formats.names import DEFECTS, MANIFEST, PROVENANCE, SYNTHETIC_MARK
+from defaug.formats.photo import SIDE_NAMES, Derivation, Origin, Photo, Runs, Shape
+from defaug.formats.table import table_rows
+from defaug.hashing import digest
+from defaug.pictures import encode
+from defaug.runtime.progress import track
+from defaug.runtime.threads import in_threads
+from defaug.samples.defects import Array, window_of
 
-MANIFEST = "manifest.csv"
-PROVENANCE = "provenance.json"
-SYNTHETIC_MARK = ".synthetic"
+FORMAT = 1
+MOST_SOURCES_IN_A_CELL = 64
+COLUMNS = ("image", "label", "origin", "stage", "sources", "donor", "host", "split")
 
 
-def with_provenance(photos: list[Photo]) -> list[Photo]:
-    manifest_in = cache(_read_manifest)
+def write_png(path: Path, pixels: Array) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encode(pixels))
 
-    def recognise(photo: Photo) -> Photo:
-        folder = photo.path.parent
-        if complete := manifest_in(folder.parent).get((folder.name, photo.path.name)):
-            return complete(photo)
+
+def write_images(outgoing: Outgoing, names: Sequence[str], folder: Path) -> None:
+    def write(named: tuple[str, Entry]) -> None:
+        write_png(folder / named[0], named[1].pixels())
+
+    done = in_threads(write, zip(names, outgoing.entries, strict=True))
+    for _ in track(done, "Writing images", len(names)):
+        pass
+
+
+def write_manifest(
+    outgoing: Outgoing, names: Sequence[str], folder: Path, about: Mapping[str, str]
+) -> None:
+    cells, lists = {}, {}
+    for sources in dict.fromkeys(entry.sources for entry in outgoing.entries):
+        cells[sources] = ";".join(ids := sorted(sources))
+        if len(ids) > MOST_SOURCES_IN_A_CELL:
+            cells[sources] = f"list:{digest(ids)[:10]}"
+            lists[cells[sources]] = ids
+
+    def row(name: str, entry: Entry) -> list[str]:
+        donor, *hosts = entry.made_from or ("",)
+        kind = outgoing.classes[entry.label], entry.origin, entry.stage
+        return [name, *kind, cells[entry.sources], donor, ";".join(hosts), entry.side]
+
+    folder.mkdir(parents=True, exist_ok=True)
+    write_csv(folder / MANIFEST, COLUMNS, map(row, names, outgoing.entries))
+    good = None if outgoing.good is None else outgoing.classes[outgoing.good]
+    known = {"photos": dict(outgoing.photos), "parts": dict(outgoing.parts), "lists": lists}
+    write_json(folder / PROVENANCE, {"format": FORMAT, **about, "good": good, **known})
+
+
+def read_provenance(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """The file and the part of each real photo behind a written set, by its id."""
+    content = read_json(folder / PROVENANCE)
+    with reading(folder / PROVENANCE, "provenance"):
+        return dict(content["photos"]), dict(content["parts"])
+
+
+@dataclass(frozen=True, eq=False)
+class Written:
+    """A set that defaug wrote."""
+
+    folder: Path
+    form: str
+    good: str | None
+    photos: dict[Path, Photo] = field(default_factory=dict)
+    files: set[Path] = field(default_factory=set)
+    """Its masks and records."""
+
+
+class Manifests:
+    """Finds the written set that an image lies in. It reads each manifest once."""
+
+    def __init__(self) -> None:
+        self._in = cache(_read)
+        self._above = cache(self._find)
+
+    def _find(self, folder: str) -> Written | None:
+        here = Path(folder)
+        places = [here, *here.absolute().parents[:2]]
+        return next(filter(None, map(self._in, places)), None)
+
+    def around(self, folder: Path) -> Written | None:
+        return self._above(str(folder))
+
+    def of(self, image: Path) -> Written | None:
+        written = self._above(str(image).rpartition(os.sep)[0])
+        return written if written and image in written.photos else None
+
+    def recognised(self, photo: Photo) -> Photo:
+        """With what its manifest knows, where a user's own table or file has not said otherwise."""
+        if written := self.of(photo.path):
+            known = written.photos[photo.path]
+            if photo.shapes is None and not photo.mask:
+                shapes = known.shapes and tuple(
+                    shape._replace(label=photo.label) if shape.label == known.label else shape
+                    for shape in known.shapes
+                )
+                size = known.annotated_size
+                photo = replace(photo, mask=known.mask, shapes=shapes, annotated_size=size)
+            hints = tuple(dict.fromkeys((*photo.hints, *known.hints)))
+            group = photo.group or known.group
+            return replace(photo, group=group, hints=hints, derivation=known.derivation)
         if SYNTHETIC_MARK in photo.path.name:
             return replace(photo, derivation=Derivation("generated", "unknown", None))
         return photo
 
-    return [recognise(photo) for photo in photos]
 
-
-def _read_manifest(folder: Path) -> dict[tuple[str, ...], Callable[[Photo], Photo]]:
-    """For each file listed in a folder's manifest, a function that adds what is known of it."""
+def _read(folder: Path) -> Written | None:
     path = folder / MANIFEST
-    if not path.is_file() or not has_table_header(path):
-        return {}
-    extra = read_json(folder / PROVENANCE) if (folder / PROVENANCE).is_file() else {}
-    lists = {name: frozenset(ids) for name, ids in extra.get("lists", {}).items()}
+    if not os.path.isfile(path):  # noqa: PTH113 - a folder above the photos may be closed to us
+        return None
+    try:
+        rows = list(table_rows(path, ("image", "label", "origin", "sources")))
+    except InputError:
+        if (folder / PROVENANCE).is_file():
+            raise
+        return None  # a user's own table
+    about, defects = (
+        read_json(folder / name) if (folder / name).is_file() else {}
+        for name in (PROVENANCE, DEFECTS)
+    )
+    with reading(folder / PROVENANCE, "provenance"):
+        lost_form = "yolo" if (folder / "data.yaml").is_file() else "folders"
+        written = Written(folder, about.get("form", lost_form), about.get("good"))
+        masks = folder / about["masks"] if "masks" in about else None
+        derive = _derivations(about)
+    written.files.update(folder / name for name in (MANIFEST, PROVENANCE, DEFECTS))
+    is_split = any(row.get("split", "") not in ("", "train") for _, row in rows)
+    for line, row in rows:
+        with reading(f"{path}, line {line}", "in a manifest"):
+            side = SIDE_NAMES.get(row.get("split", "")) if is_split else None
+            derivation = derive(row)
+            photo = Photo(folder / row["image"], row["label"], side=side, derivation=derivation)
+        if derivation.origin == "real":
+            photo = photo.of_part(min(derivation.parts, default=None))
+        if masks and (mask := Path(os.path.normpath(masks / row["image"]))).is_file():
+            written.files.add(mask)
+            photo = replace(photo, mask=mask)
+        with reading(folder / DEFECTS, "as a list of defects"):
+            if stored := defects.get("images", {}).get(row["image"]):
+                (height, width), items = stored
+                shapes = tuple(_shape(defects["classes"], *item) for item in items)
+                photo = replace(photo, mask=None, shapes=shapes, annotated_size=(height, width))
+        written.photos[photo.path] = photo
+    return written
+
+
+def _derivations(about: dict[str, Any]) -> Callable[[dict[str, str]], Derivation]:
+    lists = {name: frozenset(ids) for name, ids in about.get("lists", {}).items()}
+    parts = {id: str(part) for id, part in about.get("parts", {}).items() if part}
 
     @cache
-    def parts_of(sources: frozenset[str] | None) -> frozenset[str]:
-        return frozenset(filter(None, map(extra.get("parts", {}).get, sources or ())))
+    def behind(cell: str) -> tuple[frozenset[str] | None, frozenset[str]]:
+        ids = lists.get(cell) if cell.startswith("list:") else frozenset(cell.split(";")) - {""}
+        return ids, frozenset(parts[id] for id in ids or () if id in parts)
 
-    def completer(line: int, row: dict[str, str]) -> Callable[[Photo], Photo]:
+    def derive(row: dict[str, str]) -> Derivation:
         if row["origin"] not in get_args(Origin):
-            raise InputError(f"{path}, line {line}: unknown origin '{row['origin']}'.")
-        cell = row.get("sources", "")
-        sources = lists.get(cell) if cell.startswith("list:") else frozenset(cell.split(";"))
-        origin = cast(Origin, row["origin"])
-        derivation = Derivation(origin, row.get("stage", ""), sources, parts_of(sources))
-        mask = Path(os.path.normpath(folder / extra.get("masks", "../masks") / row["image"]))
-        group = extra.get("parts", {}).get(cell) if row["origin"] == "real" else None
-        return lambda photo: replace(
-            photo,
-            label=row["label"] if photo.label == photo.path.parent.name else photo.label,
-            mask=photo.mask or (mask if extra and mask.is_file() else None),
-            group=photo.group or group,
-            derivation=derivation,
-        )
+            raise ValueError(f"unknown origin '{row['origin']}'")
+        made_from = filter(None, (row.get("donor", ""), *row.get("host", "").split(";")))
+        origin, stage = cast(Origin, row["origin"]), row.get("stage", "")
+        return Derivation(origin, stage, *behind(row.get("sources", "")), tuple(made_from))
 
-    rows = table_rows(path)
-    return {tuple(r["image"].split("/")): completer(line, r) for line, r in rows if "origin" in r}
+    return derive
+
+
+def _shape(classes: list[str], label: int, edges: list[float], counts: str | None) -> Shape:
+    """One item of `Defects.encoded`."""
+    left, top, right, bottom = map(float, edges)
+    x, y, x_end, y_end = window_of(box := (left, top, right, bottom))
+    runs = None if counts is None else Runs(str(counts), (y_end - y, x_end - x), x, y)
+    return Shape(str(classes[label]), box, runs=runs)

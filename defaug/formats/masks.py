@@ -1,49 +1,190 @@
-"""Tell masks from photos by their names, and pair them."""
+"""Tell masks from photos, by their names and their pixels, and pair them."""
 
 import re
+import statistics
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
+from defaug.errors import InputError
 from defaug.formats.files import Files
-from defaug.formats.photo import SIDE_NAMES
+from defaug.formats.good_names import words_of
+from defaug.formats.mask_pixels import Look, is_plain, look_at
+from defaug.formats.photo import Mask, Photo
+from defaug.formats.places import IMAGE_WORD, MASK_WORD, Namesakes, place_of
+from defaug.runtime.threads import in_threads
 
-MASK_FOLDERS = {"masks", "mask", "ground_truth", "groundtruth", "gt"}
-IMAGE_FOLDERS = {"images", "imgs", "img", "jpegimages"}
-_MASK_ENDING = re.compile(r"[_-](mask|gt|label)$", re.IGNORECASE)
-
-
-def pair_masks(files: Files) -> tuple[dict[Path, Path | None], list[Path]]:
-    """Each photo's mask if it has one, and the masks that belong to no photo."""
-
-    def key(path: Path, stem: str, *, with_side: bool = True) -> tuple[str, ...]:
-        skipped = MASK_FOLDERS | IMAGE_FOLDERS | (set() if with_side else SIDE_NAMES.keys())
-        return *(part for part in files.parts(path) if part.lower() not in skipped), stem.lower()
-
-    masks: dict[tuple[str, ...], Path] = {}
-    spare: set[Path] = set()
-    twins: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-    for path in files.images:
-        in_mask_folder = any(part.lower() in MASK_FOLDERS for part in files.parts(path))
-        if in_mask_folder or _MASK_ENDING.search(path.stem):
-            masks[key(path, _MASK_ENDING.sub("", path.stem))] = path
-            spare.add(path)
-        else:
-            twins[key(path, path.stem)].append(path)
-
-    pairs: dict[Path, Path | None] = {}
-    for name, paths in twins.items():
-        mask = masks.get(name) or masks.get(key(paths[0], paths[0].stem, with_side=False))
-        if len(paths) > 1 and mask is None:
-            mask = _lossless_twin(paths)
-        pairs |= {path: mask for path in paths if path != mask}
-    return pairs, sorted(spare - set(pairs.values()))
+MOSTLY_MASKED = 0.9
+_AFFIX = re.compile(f"^({MASK_WORD})([ ._-]|(?=\\d))|([ ._-]|(?<=\\d))({MASK_WORD})([_-]?\\d+)?$")
+_SURELY = re.compile("masks?|gt|ground_?truth|label")
+_DIGITS = re.compile(r"\d+")
+_LOSSLESS = (".png", ".bmp", ".gif", ".pgm", ".pbm", ".tif", ".tiff")
 
 
-def _lossless_twin(paths: list[Path]) -> Path | None:
-    """Of `x.jpg` and `x.png`, the PNG is the mask."""
-    suffixes = [path.suffix.lower() for path in paths]
-    if len(set(suffixes)) > 1:
-        for suffix in (".png", ".bmp"):
-            if suffix in suffixes:
-                return paths[suffixes.index(suffix)]
-    return None
+@dataclass(frozen=True)
+class Sorted:
+    """A folder's images, by what they are."""
+
+    photos: dict[Path, list[Mask]]
+    """Each photo with its masks."""
+    stray: list[Path] = field(default_factory=list)
+    """Masks without a photo."""
+    doubts: list[str] = field(default_factory=list)
+    """Why some of the photos may not be photos."""
+
+
+@dataclass(frozen=True)
+class _Family:
+    """Files that are named alike and lie alike, so that a few of them speak for all."""
+
+    is_named: bool
+    """Their names or their folder's name have a word for masks."""
+    is_sure: bool
+    stems: dict[Path, str] = field(default_factory=dict)
+    """The stem of each one's photo, if it is a mask."""
+
+
+def sort_images(files: Files, images: Sequence[Path]) -> Sorted:
+    families = _families(files, images)
+    suspects = [family for family in families if _is_suspect(family)]
+    paths = [path for family in suspects for path in family.stems]
+    looks = dict(zip(paths, in_threads(look_at, paths), strict=True))
+    like_masks = {p for f in suspects for p in f.stems if _is_like_a_mask(looks[p], f.is_sure)}
+    found = Sorted({path: [] for path in images if path not in like_masks})
+    if not like_masks and not any(family.is_sure for family in families):
+        return found
+
+    unsure = {path for family in families if family.is_sure for path in family.stems}
+    plain = [path for path in found.photos if path not in unsure]
+    by_stem = Namesakes(files, plain)
+    by_number = cache(lambda: Namesakes(files, plain, _numbers))
+    # A blank image may as well be a photo of a dark, sound surface.
+    has_marks = any(looks[path].values for path in like_masks)
+    for family in suspects:
+        masks = [path for path in family.stems if path in like_masks]
+        if not family.is_named and (len(masks) < len(family.stems) or not has_marks or not plain):
+            found.photos.update({path: [] for path in masks})
+            continue
+        owners = {mask: by_stem.beside(mask, family.stems[mask]) for mask in masks}
+        if not any(owners.values()):
+            owners = {mask: by_number().beside(mask) for mask in masks}
+        if not family.is_named and 2 * sum(map(bool, owners.values())) <= len(masks):
+            found.photos.update({path: [] for path in masks})
+            if any(len(looks[path].values) == 1 for path in masks) and len(masks) > 1:
+                found.doubts.append(
+                    f"{masks[0]}: looks like a mask, as do the files beside it, but no photo has "
+                    "its name. Name masks after their photos. If they are photos, set "
+                    "data.masks=false."
+                )
+            continue
+        for mask, photos in owners.items():
+            for photo in photos:
+                found.photos[photo].append(Mask(mask, looks[mask].values))
+            if not photos:
+                found.stray.append(mask)
+    for family in (family for family in families if family.is_sure):
+        for path in (path for path in family.stems if path not in like_masks):
+            _settle(path, by_stem.nearest(family.stems[path], files.parts(path)), files, found)
+    return replace(found, photos={p: found.photos[p] for p in images if p in found.photos})
+
+
+def _settle(path: Path, namesakes: list[Path], files: Files, found: Sorted) -> None:
+    """A file that is named like a mask, but does not look like one."""
+    place = place_of(files.parts(path))
+    bare = [photo for photo in namesakes if not found.photos[photo]]
+    if bare and not look_at(path).is_readable:
+        found.photos[bare[0]].append(Mask(path, look_at(path).values))
+        del found.photos[path]
+    elif photo := next((p for p in bare if place_of(files.parts(p)) == place), None):
+        found.doubts.append(
+            f"{path}: is named like the mask of {photo.name} but looks like a photo. "
+            "If both are photos, set data.masks=false."
+        )
+
+
+def _families(files: Files, images: Sequence[Path]) -> list[_Family]:
+    named = [(path, files.parts(path), *path.name.lower().rsplit(".", 1)) for path in images]
+    suffixes = defaultdict(list)
+    for _, folders, stem, suffix in named:
+        suffixes[folders, stem].append(f".{suffix}")
+    families: dict[object, _Family] = {}
+    for path, folders, stem, suffix in named:
+        own, affix, is_twin = stem, "", False
+        if match := _AFFIX.search(stem):
+            own, affix = stem[: match.start()] + stem[match.end() :], match[1] or match[4]
+        elif len(twins := suffixes[folders, stem]) > 1:  # of x.jpg and x.png, the PNG is the mask
+            is_twin = f".{suffix}" == next((s for s in _LOSSLESS if s in twins), None)
+        elif (folders, shorter := re.sub("[._-][^._-]*$", "", stem)) in suffixes:
+            own = shorter
+        pattern, word = _folder_kind(folders)
+        key = pattern, suffix, affix, is_twin, own != stem
+        if key not in families:
+            is_sure = is_twin or any(map(_SURELY.fullmatch, (affix, word)))
+            families[key] = _Family(is_sure or bool(affix or word), is_sure)
+        families[key].stems[path] = own
+    return list(families.values())
+
+
+@cache
+def _folder_kind(folders: tuple[str, ...]) -> tuple[str, str]:
+    """The folders without their numbers, and the innermost that has a word for masks."""
+    found = ""
+    for folder in folders:
+        if any(re.fullmatch(MASK_WORD, word) for word in (*words_of(folder), folder.lower())):
+            found = folder.lower()
+        elif re.fullmatch(IMAGE_WORD, folder.lower()) and not _SURELY.fullmatch(found):
+            found = ""
+    return _DIGITS.sub("", "/".join(folders)), found
+
+
+def _is_suspect(family: _Family) -> bool:
+    first = list(family.stems)[:3]
+    if not family.is_named and not is_plain(first[0]):
+        return False
+    judge = any if family.is_named else all
+    return judge(_is_like_a_mask(look_at(path), family.is_sure) for path in first)
+
+
+def _is_like_a_mask(look: Look, is_sure: bool) -> bool:
+    """Without a sure name it must also be mostly black, unlike a part on a white backdrop."""
+    if is_sure:
+        return look.flatness >= 0.7
+    return look.flatness >= 0.9 and sum(value.share for value in look.values) < MOSTLY_MASKED
+
+
+def _numbers(stem: str) -> str:
+    return " ".join(digits.lstrip("0") or "0" for digits in _DIGITS.findall(stem))
+
+
+def chosen(masks: Sequence[Mask], files: Files) -> tuple[Mask, ...]:
+    """A photo's masks, without those in other mask folders, which draw the same defects again."""
+
+    def home(mask: Mask) -> tuple[bool, str]:
+        word = _folder_kind(files.parts(mask.path))[1]
+        return bool(re.search("object|instance|colou?r|vis", word)), word
+
+    best = min(map(home, masks), default=None)
+    return tuple(mask for mask in masks if home(mask) == best)
+
+
+def looked_into(photos: Sequence[Photo]) -> list[Photo]:
+    """With the values of the masks that a table or a manifest names."""
+    paths = [photo.mask for photo in photos if photo.mask and not photo.masks]
+    looks = dict(zip(paths, in_threads(look_at, paths), strict=True))
+    return [
+        replace(p, masks=(Mask(p.mask, looks[p.mask].values),)) if p.mask in looks else p
+        for p in photos
+    ]
+
+
+def refuse_inverted(photos: Iterable[Photo]) -> None:
+    masks = (mask for photo in photos for mask in photo.masks)
+    shares = {m.path: sum(v.share for v in m.values if v.label != "") for m in masks}
+    drawn = {path: share for path, share in shares.items() if share}
+    if drawn and statistics.median(drawn.values()) > MOSTLY_MASKED:
+        raise InputError(
+            f"the masks, such as {next(iter(drawn))}, cover most of their photos. Draw defects "
+            "white on black, or set data.masks=false."
+        )

@@ -1,9 +1,9 @@
 """What a layout says about one photo, before it is decoded."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Origin = Literal["real", "repeat", "transformed", "generated"]
 Side = Literal["train", "val", "test"]
@@ -20,16 +20,49 @@ COPY_ENDING = re.compile(
     r"(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-z]+$|( - copy| copy| \(copy( \d+)?\))( \(?\d+\)?)?$",
     re.IGNORECASE,
 )
+GUESSED = "guessed:"
+"""Starts the name of a part that defaug guessed, in the files that it writes."""
 
 
-@dataclass(frozen=True)
-class Shape:
-    """An annotated defect: a box's two corners, or a polygon's three or more."""
+class Runs(NamedTuple):
+    """A mask as COCO's run lengths, of a `size` whose corner lies at `left`, `top`."""
+
+    counts: str | tuple[int, ...]
+    size: tuple[int, int]
+    left: int = 0
+    top: int = 0
+    is_frame: bool = False
+    """It is meant to cover the whole photo."""
+
+
+class Shape(NamedTuple):
+    """An annotated defect: a box, and perhaps the outlines or run lengths of what lies in it."""
 
     label: str
-    points: tuple[tuple[float, float], ...]
-    """(x, y) in pixels, or in fractions of the photo if `relative`."""
+    box: tuple[float, float, float, float]
+    """Left, top, right and bottom: in pixels, or in fractions of the photo if `relative`."""
+    outlines: tuple[tuple[float, ...], ...] = ()
+    """Polygons, each as x, y, x, y and so on."""
+    runs: Runs | None = None
     relative: bool = False
+    is_line: bool = False
+    """The outlines are open strokes."""
+
+
+class Value(NamedTuple):
+    """One grey level, palette entry or colour of a mask file."""
+
+    number: int | None
+    colour: str
+    share: float
+    """How much of the mask it covers."""
+    label: str | None = None
+    """Its class. `None` stands for the photo's own, and an empty name for the background."""
+
+
+class Mask(NamedTuple):
+    path: Path
+    values: tuple[Value, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +75,8 @@ class Derivation:
     """The ids of the real photos behind it, or `None` if its manifest is lost."""
     parts: frozenset[str] = frozenset()
     """The names of those photos' parts."""
+    made_from: tuple[str, ...] = ()
+    """The ids of the real photos whose pixels it holds: the donor, then the host."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +84,8 @@ class Photo:
     path: Path
     label: str
     mask: Path | None = None
-    mask_is_guessed: bool = False
-    """The mask was paired by name alone, so it might be a photo."""
+    masks: tuple[Mask, ...] = ()
+    """`mask` and any others with the classes that they show, where the layout looked into them."""
     shapes: tuple[Shape, ...] | None = None
     """`None` means not annotated, and empty means annotated as free of defects."""
     annotated_size: tuple[int, int] | None = None
@@ -67,3 +102,9 @@ class Photo:
     @property
     def is_synthetic(self) -> bool:
         return self.derivation is not None and self.derivation.origin != "real"
+
+    def of_part(self, name: str | None) -> "Photo":
+        """With a part's name from a file. A part that defaug guessed is still only a guess."""
+        if name and name.startswith(GUESSED):
+            return replace(self, group=None, hints=(*self.hints, name))
+        return self if name == self.group else replace(self, group=name)

@@ -1,72 +1,267 @@
-"""Recognise how a user's files are laid out, and list the photos. Nothing is decoded here."""
+"""Recognise how a user's files are laid out, and list the photos. No photo is decoded here."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
 
 from defaug.errors import InputError, suggest
-from defaug.formats import annotations, folders
+from defaug.formats import kinds
+from defaug.formats.coco import read_coco
+from defaug.formats.cvat import read_cvat
+from defaug.formats.decode import UNREADABLE_SUFFIXES
 from defaug.formats.files import Files, Listing, walk
-from defaug.formats.manifest import with_provenance
+from defaug.formats.labelme import read_labelme
+from defaug.formats.labels import Labelled, areas, label_photos, never_good_with_defects
+from defaug.formats.legend import by_legend
+from defaug.formats.manifest import Manifests
+from defaug.formats.masks import chosen, looked_into, refuse_inverted, sort_images
+from defaug.formats.names import MANIFEST, SYNTHETIC_MARK
 from defaug.formats.options import Reading
-from defaug.formats.table import has_table_header, read_table
+from defaug.formats.photo import Photo
+from defaug.formats.places import Namesakes
+from defaug.formats.sides import listed_sides
+from defaug.formats.table import read_table
+from defaug.formats.tree import Tree
+from defaug.formats.voc import read_voc
+from defaug.formats.yolo import YAML, read_yolo, with_outside
+
+_READERS = {"voc": read_voc, "coco": read_coco, "labelme": read_labelme, "cvat": read_cvat}
 
 
 def list_photos(path: Path, options: Reading) -> Listing:
+    path = Path(os.path.abspath(path))  # noqa: PTH100 - links stay as the user named them
     if not path.exists():
         siblings = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
         hint = suggest(path.name, siblings)
         raise InputError(f"{path}: no such file or folder. {hint if '?' in hint else ''}".strip())
-    listing = _read_folder(walk(path), options) if path.is_dir() else _read_file(path, options)
-    if not listing.photos:
-        raise InputError(f"{path}: holds no photos.")
-    for photo in listing.photos:
-        if re.search("[\ud800-\udfff]", name := str(photo.path)):
+    manifests = Manifests()
+    found = (_read_folder if path.is_dir() else _read_file)(path, options, manifests)
+    for photo in found.photos:
+        if re.search("[\ud800-\udfff]", name := f"{photo.path} {photo.label}"):
             raise InputError(f"{name!a}: its name is not valid Unicode. Rename it.")
-    photos = with_provenance(listing.photos)
+    photos = [manifests.recognised(photo) for photo in found.photos]
     if not options.masks:
-        photos = [replace(photo, mask=None, shapes=None) for photo in photos]
-    return replace(listing, photos=photos)
+        photos = [replace(photo, mask=None, masks=(), shapes=None) for photo in photos]
+    refuse_inverted(photos := looked_into(photos))
+    files = Files(found.root, ignored=found.ignored, notes=found.notes)
+    goods = {written.good for photo in photos if (written := manifests.of(photo.path))}
+    good = found.good or (goods.pop() if len(goods) == 1 else None)
+    if not (photos := never_good_with_defects(files, photos, good, options)):
+        raise InputError(" ".join([f"{path}: holds no photos.", *found.notes]))
+    classes = frozenset(name for photo in photos for name in areas(photo))
+    good = good if good in classes or any(photo.label == good for photo in photos) else None
+    return replace(found, photos=photos, good=good, defect_classes=classes)
 
 
-def _read_file(path: Path, options: Reading) -> Listing:
-    if path.suffix.lower() == ".json":
-        return annotations.read_coco(walk(_coco_root(path)), [path], options)
-    if path.suffix.lower() in (".yaml", ".yml"):
-        return annotations.read_yolo(walk(path.parent), options, path)
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        raise InputError(f"{path}: give a folder, a CSV, YOLO's data.yaml or a COCO JSON file.")
-    return read_table(path)
+def photos_to_judge(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The photos in a folder, readable or not, and the files that are passed over."""
+    files, manifests = walk(folder), Manifests()
+    if manifests.around(files.root):  # the user asks about a written set itself
+        photos = files.images
+    else:
+        own = {path for w in filter(None, map(manifests.of, files.images)) for path in w.files}
+        own.update(p for p in files.images if manifests.of(p) or SYNTHETIC_MARK in p.name)
+        photos = list(sort_images(files, [p for p in files.images if p not in own]).photos)
+    return photos, [*files.ignored, *sorted({*files.images} - {*photos}), *files.others]
 
 
-def _coco_root(path: Path) -> Path:
-    return path.parent.parent if path.parent.name.lower() == "annotations" else path.parent
+def _read_file(path: Path, options: Reading, manifests: Manifests) -> Listing:
+    suffix, kind = path.suffix.lower(), kinds.kind_of_file(path)
+    if path.name == MANIFEST and manifests.around(path.parent):
+        return _read_folder(path.parent, options, manifests)
+    if kind and kind not in (*kinds.FORMATS, kinds.NAMES):
+        raise kinds.unreadable(path, kind)
+    if suffix in (".csv", ".tsv", ".txt"):
+        return _read_table(path, options)
+    kind = "yolo" if suffix in YAML else kind or ("coco" if suffix == ".json" else None)
+    if kind not in ("yolo", "coco", "cvat"):
+        raise InputError(
+            f"{path}: give a folder, a CSV, YOLO's data.yaml, a COCO JSON file or CVAT's XML file."
+        )
+    if options.layout not in ("auto", kind):
+        raise InputError(f"data.layout: {path} is a {kind} file, and not {options.layout}.")
+    is_apart = kind != "yolo" and re.fullmatch("ann.*|labels?", path.parent.name, re.IGNORECASE)
+    files = walk(path.parent.parent if is_apart else path.parent)
+    return _read_files(files, options.replace(layout=kind), manifests, path)
 
 
-def _read_folder(files: Files, options: Reading) -> Listing:
-    layout: str = options.layout
-    if layout == "auto":
-        found = annotations.formats_in(files)
-        if len(found) > 1:
-            raise InputError(
-                f"{files.root}: holds {' and '.join(found)} annotations. Choose with "
-                f"{' or '.join(f'data.layout={name}' for name in found)}."
-            )
-        layout = found[0] if found else "auto"
-    if layout == "voc":
-        return annotations.read_voc(files, options)
-    if layout == "yolo":
-        return annotations.read_yolo(files, options)
-    if layout == "coco":
-        return annotations.read_coco(files, annotations.coco_files(files), options)
-    tables = [p for p in files.others if p.parent == files.root and has_table_header(p)]
-    tables = [table for table in tables if table.name != "manifest.csv"]
-    if layout == "auto" and tables:
-        if len(tables) == 1 and not folders.class_folders(files):
-            return read_table(tables[0])
+def _read_table(path: Path, options: Reading) -> Listing:
+    _refuse_options(options, f"the table {path}", "layout", "class_level", "subfolders")
+    _refuse_options(options, f"{path}, which labels every photo", "unannotated")
+    found = read_table(path, options)
+    return replace(found, photos=[photo.of_part(photo.group) for photo in found.photos])
+
+
+def _read_folder(folder: Path, options: Reading, manifests: Manifests) -> Listing:
+    written = manifests.around(folder)
+    if not written or written.form != "yolo" or written.folder == folder:
+        return _read_files(walk(folder), options, manifests)
+    # The labels of one side lie outside its folder.
+    found = _read_files(walk(written.folder), options, manifests)
+    return replace(found, photos=[p for p in found.photos if p.path.is_relative_to(folder)])
+
+
+def _read_files(
+    files: Files, options: Reading, manifests: Manifests, given: Path | None = None
+) -> Listing:
+    """`given` is the one annotation file to read, where the user named it."""
+    for yaml in [given] if given else [p for p in files.others if p.parent == files.root]:
+        if yaml.suffix.lower() in YAML and (given or kinds.kind_of_file(yaml)):
+            files = with_outside(files, yaml)
+    own, photos, doubts = _photos(files, options, manifests)
+    others = kinds.sort_others(files, [photo.path for photo in photos])
+    form = _annotation_format(files, others, options)
+    if given and form == "yolo":
+        others[kinds.NAMES] = [given]
+    elif given:
+        others[options.layout] = [given]
+    if not form and options.layout == "auto" and (table := _table(files, photos, others)):
+        return _read_table(table, options)
+    _refuse_options(options, f"the folder {files.root}, only to a CSV", "group_column")
+    if doubts and options.masks:
+        raise InputError(doubts[0])
+
+    index = Namesakes(files, [photo.path for photo in photos if form or kinds.SIDES in others])
+    if form:
+        photos = _annotated(photos, index, form, others, is_partial=bool(given) and form != "yolo")
+    yamls = [path for path in others[kinds.NAMES] if form == "yolo" and path.suffix in YAML]
+    sides = listed_sides([photo.path for photo in photos], index, others[kinds.SIDES], yamls)
+    photos = [replace(p, side=sides[p.path]) if p.path in sides else p for p in photos]
+    photos = by_legend(files, photos, others[kinds.NAMES])
+    refuse_inverted(photos)
+    if not (form or own or any(photo.masks for photo in photos)):
+        _refuse_options(options, f"{files.root}, which has no annotations", "unannotated")
+    if not photos:
+        _refuse_options(options, "a set that defaug wrote", "class_level", "subfolders")
+    layout, photos, good = (
+        label_photos(files, photos, form, options) if photos else Labelled("folders", [], None)
+    )
+    if layout in ("folders", "prefix") and not own and not Tree(files, photos).levels():
+        _refuse_unread_lists(others, options)
+    _account_for_others(files, others)
+    stated = {photo.side for photo in photos}
+    if (len(stated) == 1 or stated == {"train", None}) and not any(p.derivation for p in photos):
+        photos = [replace(p, side=None) if p.side else p for p in photos]  # one side is no split
+    photos = [
+        replace(p, side=written.photos[p.path].side) if (written := manifests.of(p.path)) else p
+        for p in photos
+    ]
+    every = sorted([*own, *photos], key=lambda photo: photo.path.parts) if own else photos
+    return Listing(layout, files.root, every, files.ignored, good, files.notes)
+
+
+def _photos(
+    files: Files, options: Reading, manifests: Manifests
+) -> tuple[list[Photo], list[Photo], list[str]]:
+    """Those that a manifest describes in full, the others with their masks, and any doubts."""
+    sets = {path: written for path in files.images if (written := manifests.of(path))}
+    files.used.update(path for written in set(sets.values()) for path in written.files)
+    own = [written.photos[path] for path, written in sets.items() if written.form == "folders"]
+    boxed = [written.photos[path] for path, written in sets.items() if written.form != "folders"]
+    images = [path for path in files.images if path not in sets and path not in files.used]
+    if raw := [path for path in images if path.suffix.lower() in UNREADABLE_SUFFIXES]:
+        developed = {path.with_suffix("") for path in {*images} - {*raw}}
+        twins = [path for path in raw if path.with_suffix("") in developed]
+        files.leave_out(twins, "files repeat a photo in a format that defaug cannot read")
+        images = [path for path in images if path not in files.used]
+
+    found, photos, spare = sort_images(files, images), [], []
+    for path, every in found.photos.items():
+        masks = chosen(every, files) if options.masks and every else ()
+        photos.append(Photo(path, "", masks[0].path if masks else None, masks))
+        spare += [mask.path for mask in every if mask not in masks]
+    if options.masks:
+        files.leave_out(found.stray, "masks have no photo")
+        files.leave_out(spare, "masks repeat those in another folder")
+    else:
+        files.ignored.extend([*found.stray, *spare])
+    return own, [*boxed, *photos], found.doubts
+
+
+def _annotation_format(files: Files, others: dict[str, list[Path]], options: Reading) -> str | None:
+    found = [name for name in kinds.FORMATS if others.get(name)]
+    if options.layout in kinds.FORMATS:
+        return options.layout
+    if options.layout != "auto":
+        return found[0] if len(found) == 1 and options.masks and options.layout != "masks" else None
+    if len(found) > 1:
+        raise InputError(
+            f"{files.root}: holds {' and '.join(found)} annotations. Choose with "
+            f"{' or '.join(f'data.layout={name}' for name in found)}."
+        )
+    foreign = [kind for kind, paths in others.items() if paths and kinds.is_foreign(kind)]
+    if foreign and not found and options.masks:
+        raise kinds.unreadable(others[foreign[0]][0], foreign[0])
+    return found[0] if found else None
+
+
+def _table(files: Files, photos: list[Photo], others: dict[str, list[Path]]) -> Path | None:
+    tables = [path for path in others[kinds.TABLE] if path.parent == files.root]
+    if tables and (len(tables) > 1 or Tree(files, photos).levels()):
         raise InputError(
             f"{files.root}: can be read as class folders or through "
             f"{' or '.join(table.name for table in tables)}. Give the CSV's own path, or set "
             "data.layout=folders."
         )
-    return folders.read_folders(files, layout, options)
+    return tables[0] if tables else None
+
+
+def _annotated(
+    photos: list[Photo],
+    index: Namesakes,
+    form: str,
+    others: dict[str, list[Path]],
+    is_partial: bool,
+) -> list[Photo]:
+    """With their annotations. One file of several speaks only for the folders that it names."""
+    files, documents = index.files, others[form]
+    if not documents:
+        raise InputError(f"{files.root}: holds no {form} annotations for its photos.")
+    if form == "yolo":
+        lists = [path for path in others[kinds.NAMES] if path.suffix not in (".json", ".csv")]
+        found = read_yolo(documents, index, lists)
+    else:
+        found = _READERS[form](documents, index)
+    files.used.update(documents)
+    merged = {photo.path: photo for photo in photos}
+    for new in found:
+        old = merged.get(new.path, new)
+        shapes = (*old.shapes, *set(new.shapes or ()) - {*old.shapes}) if old.shapes else new.shapes
+        label, side = old.label or new.label, old.side or new.side
+        side = "train" if new.side == "train" else side
+        merged[new.path] = replace(
+            old, label=label, side=side, shapes=shapes, annotated_size=new.annotated_size
+        )
+    if not is_partial:
+        return list(merged.values())
+    listed, homes = {photo.path for photo in found}, {photo.path.parent for photo in found}
+    elsewhere = [p for p in merged if p.parent not in homes]
+    files.leave_out(elsewhere, f"photos lie in folders that {documents[0].name} does not name")
+    return [photo for path, photo in merged.items() if path in listed or path.parent in homes]
+
+
+def _refuse_unread_lists(others: dict[str, list[Path]], options: Reading) -> None:
+    if options.layout == "auto" and (lists := [*others[kinds.TABLE], *others[kinds.LIST]]):
+        raise InputError(
+            f"{lists[0]}: lists these photos, and may hold their labels. Give the path of a CSV "
+            "with the columns image and label, or pass over the file with data.layout=folders or "
+            "data.layout=prefix."
+        )
+
+
+def _account_for_others(files: Files, others: dict[str, list[Path]]) -> None:
+    about = dict.fromkeys(others[kinds.ABOUT])
+    files.ignored.extend(about)
+    unread = [path for path in files.others if path not in files.used and path not in about]
+    likely = {path for paths in others.values() for path in paths}
+    for kind, what in ((True, "files may hold labels, but were not used"), (False, "")):
+        paths = [path for path in unread if (path in likely) == kind]
+        files.note(paths, what or "files are neither photos nor labels that defaug reads")
+        files.ignored.extend(paths)
+
+
+def _refuse_options(options: Reading, what: str, *names: str) -> None:
+    for name in names:
+        if getattr(options, name) != Reading.model_fields[name].default:
+            raise InputError(f"data.{name} does not apply to {what}. Remove it.")

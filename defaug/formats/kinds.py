@@ -1,0 +1,137 @@
+"""Tell by their content what the files beside the photos are."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+
+from defaug.documents import read_bytes
+from defaug.errors import InputError
+from defaug.formats.files import Files
+from defaug.formats.legend import MOST_LEGEND_BYTES
+from defaug.formats.places import side_in_name
+from defaug.formats.table import has_table_header, is_defaugs_own
+
+FORMATS = ("voc", "yolo", "coco", "labelme", "cvat")
+NAMES, SIDES, TABLE, LIST, ABOUT = "names", "sides", "table", "list", "about"
+"""A list of classes, the photos of a side, a CSV of labels, other rows of photos, and a README."""
+
+_HEAD = 1 << 16
+_ABOUT = re.compile(r"readme|licen[cs]e|citation|copying|changelog|\.(md|cache|data)$|^notes\.json")
+_NAMES = re.compile("class|label|colou?r|palette|legend|categor|names")
+_TEXT = (".txt", ".names", ".labels", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml")
+# The first row of which a file has every pattern gives its kind.
+_MARKS = [
+    (".xml", "cvat", ["<annotations[ >]", "<(image|track|meta)[ >]"]),
+    (".xml", "LabelMe XML", ["<annotation[ >]", "<pt>", "<imagesize>"]),
+    (".xml", "voc", ["<annotation[ >/]"]),
+    (".xml", "box or polygon", ["<(bndbox|bbox|box|polygon|object)[ >]"]),
+    (".json", "labelme", [r'"shapes"\s*:\s*\[', '"(imagePath|imageHeight|points)"']),
+    (".json", "coco", [r'"images"\s*:\s*\[', '"file_name"', '"(annotations|categories)"']),
+    (".json", "Label Studio", ['"(from_name|rectanglelabels|polygonlabels|completed_by)"']),
+    (".json", "Supervisely", ['"(classTitle|geometryType)"']),
+    (".json", "Supervisely", ['"objects"', '"tags"']),
+    (".json", "VIA", ['"(_via_|shape_attributes)']),
+    (".json", "CreateML", ['"annotations?"', '"coordinates"']),
+    (".json", "Datumaro", ['"items"', '"annotations"']),
+    (".json", "JSON", ['"(b?box(es)?|polygons?|x_?min|segmentation|annotations?|regions|shapes)"']),
+    (".yaml", NAMES, [r"(?m)^\W*names\W*:"]),
+    (".csv", "box CSV", [r"(?i)\A.*\b(x_?min|x1\b.*\by1|bbox\w*|encodedpixels|region_count)\b"]),
+    (".csv", "box CSV", [r"(?i)\A.*\bx\b.*\by\b.*\b(w|width)\b.*\b(h|height)\b"]),
+]  # fmt: skip
+_LIKE = {".jsonl": ".json", ".yml": ".yaml", ".tsv": ".csv"}
+_YOLO_ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+]?([01]?[.,]\d+|[01]\.?|[\d.]+e-\d+)){4,}\s*", re.I)
+
+
+def sort_others(files: Files, images: Collection[Path]) -> dict[str, list[Path]]:
+    """The files of each kind. Any kind not named above is a format that defaug cannot read."""
+    stems = {path.stem.lower() for path in images}
+    names = {path.name.lower() for path in images}
+    kinds: dict[str, list[Path]] = defaultdict(list)
+    texts = []
+    for path in files.others:
+        stem, _, suffix = path.name.lower().rpartition(".")
+        if suffix == "txt" and (stem in stems or stem in names):
+            texts.append(path)
+        elif path not in files.used and (kind := _kind(path, stems, files)):
+            kinds[kind].append(path)
+    if texts:
+        kinds[_kind_of_texts(texts, files, bool(kinds.get(NAMES)))] += texts
+    return kinds
+
+
+def _kind(path: Path, stems: set[str], files: Files) -> str | None:
+    name, suffix = path.name.lower(), path.suffix.lower()
+    is_sidecar = path.stem.lower() in stems
+    if _ABOUT.search(name) and not is_sidecar:
+        return ABOUT
+    if suffix not in _TEXT:
+        return None
+    if suffix in (".csv", ".tsv") and is_defaugs_own(path):
+        return ABOUT
+    text = _peek(path, whole=suffix in (".json", ".xml"))
+    if kind := kind_of_text(suffix, text):
+        return kind
+    if suffix == ".json" and not is_sidecar and re.search("^instances|coco", name):
+        return "coco"  # so that its reader says what is wrong with it
+    if has_table_header(path):
+        return TABLE
+    if suffix == ".txt" and (side_in_name(path.stem) or "ImageSets" in files.parts(path)):
+        return SIDES
+    if suffix == ".txt" and _YOLO_ROW.fullmatch(text.partition("\n")[0]):
+        return "yolo"
+    if is_sidecar:
+        return "JSON" if re.search('"(label|class|category|defect)s?"', text) else None
+    cells = re.split(r"[\n\r,;\t|\"'/\\]|(?<=\.\w{3}) ", text[:_HEAD].lower())
+    if len({re.sub(r"\.\w{3,4}$", "", cell.strip()) for cell in cells} & stems) > 1 and (
+        not _NAMES.search(name) or re.search(r"\.(jpe?g|png|bmp|tiff?)\b", text[:_HEAD], re.I)
+    ):
+        return LIST
+    return NAMES if _NAMES.search(name) and len(text) < MOST_LEGEND_BYTES else None
+
+
+def kind_of_file(path: Path) -> str | None:
+    suffix = path.suffix.lower()
+    return kind_of_text(suffix, _peek(path, whole=suffix in (".json", ".xml")))
+
+
+def kind_of_text(suffix: str, text: str) -> str | None:
+    suffix = _LIKE.get(suffix, suffix)
+    rows = ((kind, patterns) for own, kind, patterns in _MARKS if own == suffix)
+    return next((kind for kind, marks in rows if all(re.search(m, text) for m in marks)), None)
+
+
+def _kind_of_texts(texts: list[Path], files: Files, has_names: bool) -> str:
+    """Text files named after photos: YOLO's, another tool's boxes, or a camera's settings."""
+    rows = (row for path in texts if (row := _peek(path).strip().partition("\n")[0]))
+    sample = list(islice(rows, 20))
+    in_labels = any("labels" in map(str.lower, files.parts(path)) for path in texts[:20])
+    if any(map(_YOLO_ROW.fullmatch, sample)) or (has_names and (in_labels or not sample)):
+        return "yolo"
+    has_boxes = any(re.search(r"(?<![^\s,;])(-?[\d.]+[\s,;]+){3}-?[\d.]+", row) for row in sample)
+    return ("yolo" if has_names else "text box") if has_boxes else ""
+
+
+def _peek(path: Path, *, whole: bool = False) -> str:
+    """A file's ASCII, also out of UTF-16. Its reader decodes it properly."""
+    if whole:
+        data = read_bytes(path)
+    else:
+        try:
+            with path.open("rb") as file:
+                data = file.read(_HEAD)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}.") from None
+    return data.replace(b"\0", b"").decode("utf-8-sig", "ignore")
+
+
+def unreadable(path: Path, kind: str) -> InputError:
+    return InputError(
+        f"{path}: holds {kind} annotations, which defaug cannot read. Export them as COCO, YOLO, "
+        "VOC, labelme, CVAT or masks. To go on without them, set data.masks=false."
+    )
+
+
+def is_foreign(kind: str) -> bool:
+    return kind not in (*FORMATS, NAMES, SIDES, TABLE, LIST, ABOUT, "")
