@@ -1,25 +1,27 @@
-"""From a file to upright pixels and an aligned mask."""
+"""From a file, or an image in memory, to upright grey or RGB pixels."""
 
 import io
+import logging
 import re
 import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 import simplejpeg
+import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from defaug.errors import InputError
-from defaug.formats.photo import Photo, Shape
 from defaug.samples.defects import Array
 
 MOST_PIXELS = 170_000_000
-DAMAGED = "the image is damaged or cut off"
-LOST_DATA = re.compile("premature end|bad huffman|instead of RST", re.I)
 SUFFIXES = {
-    *(".avif", ".bmp", ".dib", ".gif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo", ".pbm"),
-    *(".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
+    *(".avif", ".bmp", ".dib", ".gif", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".mpo"),
+    *(".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
 }
 UNREADABLE_SUFFIXES = {
     *(".heic", ".heif", ".hif", ".jxl", ".jxr", ".psb", ".psd", ".xcf", ".tga", ".pcx"),
@@ -28,162 +30,227 @@ UNREADABLE_SUFFIXES = {
     *(".czi", ".dcm", ".dicom", ".diconde", ".dm3", ".dm4", ".exr", ".fits", ".hdr", ".lif"),
     *(".nd2", ".pfm"),
 }
+_DAMAGED = "the image is damaged or cut off"
+_TOO_LARGE = f"has more than {MOST_PIXELS:,} pixels. Cut it into tiles"
+_LOST_DATA = re.compile("premature end|bad huffman|instead of RST", re.I)
+_JPEG_MARKER = re.compile(rb"\xff[^\x00\xff]")
+_FIRST_RESTART, _END_OF_IMAGE, _START_OF_SCAN = 0xD0, 0xD9, 0xDA
+_BAIT = b"\x00" + b"\xa5" * 16
+_RGB, _BGR = (0, 1, 2), (2, 1, 0)
+_FLIP_CODES = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 
-# The limit above replaces Pillow's warning, and errors here name the file, which OpenCV's don't.
+_Decoded = tuple[Array, tuple[int, int, int], int]
+"""Upright (H, W) or (H, W, C) pixels, the places of red, green and blue, and the orientation."""
+
+# The limit above replaces Pillow's warning, and errors here name the file, which these logs don't.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-
-
-def read_photo(photo: Photo) -> tuple[Array, Array | None]:
-    """(C, H, W) pixels at their own depth, and an (H, W) mask of 0 and 1 if there is one."""
-    pixels, orientation = read_pixels(photo.path)
-    size = (pixels.shape[1], pixels.shape[2])
-    mask = None
-    if photo.mask:
-        mask = _align(_read_mask(photo.mask, photo), size, orientation, photo)
-    elif photo.shapes is not None:
-        stated = photo.annotated_size or size
-        if stated not in (size, size[::-1]):
-            raise _mismatch(photo, stated, size)
-        mask = _align(draw_shapes(photo.shapes, stated), size, orientation, photo)
-    return cut(pixels, mask, photo.window)
-
-
-def cut(
-    pixels: Array, mask: Array | None, window: tuple[int, int, int, int] | None
-) -> tuple[Array, Array | None]:
-    top, left, bottom, right = window or (0, 0, None, None)
-    return pixels[:, top:bottom, left:right], None if mask is None else mask[top:bottom, left:right]
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_pixels(path: Path) -> tuple[Array, int]:
-    """Upright RGB or grey pixels, and the EXIF orientation that was applied."""
-    if path.suffix.lower() in UNREADABLE_SUFFIXES:
-        raise InputError(f"{path}: defaug cannot read {path.suffix} images. Save it as PNG.")
-    too_large = f"{path}: has more than {MOST_PIXELS:,} pixels. Cut it into tiles."
-    try:
-        data = path.read_bytes()
-        if not data:
-            raise InputError(f"{path}: the file is empty.")
-        with Image.open(io.BytesIO(data)) as header:
-            if header.width * header.height > MOST_PIXELS:
-                raise InputError(too_large)
-            _refuse_misread_kinds(header, path)
-            # Asking a PNG without the chunk for its EXIF would decode it.
-            tagged = header.format != "PNG" or "exif" in header.info
-            orientation = header.getexif().get(ExifTags.Base.Orientation, 1) if tagged else 1
-        image = _strict_jpeg(data, header.mode) if header.format in ("JPEG", "MPO") else None
-        if image is None or orientation != 1 or header.mode == "CMYK":
-            image = cv2.imdecode(
-                np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    """Upright (C, H, W) pixels at their own depth, and the EXIF orientation that was applied."""
+    with _failures_named(path):
+        if path.suffix.lower() in UNREADABLE_SUFFIXES:
+            raise ValueError(f"defaug cannot read {path.suffix} images. Save it as PNG")
+        image, order, orientation = _decode(path.read_bytes())
+        if image.dtype not in (np.uint8, np.uint16):
+            raise ValueError(f"has {image.dtype} pixels. Save it with 8 or 16 bits, unsigned")
+        return _planes(image, order), orientation
+
+
+def pixels_of(image: Image.Image | Array) -> Array:
+    """(C, H, W) pixels by the rules for files: uint8, uint16, or float32 in [0, 1]."""
+    with _failures_named("The image"):
+        if isinstance(image, Image.Image):
+            image.load()  # which turns a TIFF upright by itself
+            image = _upright(_from_pillow(image), _orientation(image))
+        if not isinstance(image, np.ndarray):
+            raise ValueError(f"is a {type(image).__name__}. Give a Pillow image or a numpy array")
+        if not image.size or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,), (4,)):
+            raise ValueError(
+                f"has the shape {image.shape}. Give (height, width), or (height, width, channels) "
+                "with 1, 3 or 4 channels in RGB order"
             )
+        wanted = "Give uint8, uint16, or floats from 0 to 1"
+        is_float = image.dtype.kind == "f"
+        if not is_float and image.dtype.name not in ("uint8", "uint16"):
+            raise ValueError(f"has {image.dtype} pixels. {wanted}")
+        dtype = "float32" if is_float else image.dtype.name
+        pixels = _planes(np.require(image, dtype, ["C", "W"]), _RGB)
+        if is_float and not 0 <= pixels.min() <= pixels.max() <= 1:
+            raise ValueError(f"has values from {pixels.min():g} to {pixels.max():g}. {wanted}")
+        return pixels
+
+
+@contextmanager
+def _failures_named(name: object) -> Iterator[None]:
+    try:
+        yield
     except Image.DecompressionBombError:
-        raise InputError(too_large) from None
+        raise InputError(f"{name}: {_TOO_LARGE}.") from None
     except UnidentifiedImageError:
-        raise InputError(f"{path}: not an image in a known format.") from None
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, cv2.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
-    if image is None:
-        raise InputError(f"{path}: {DAMAGED}.")
-    if image.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"{path}: has {image.dtype} pixels. Save it with 8 or 16 bits, unsigned.")
-    if image.ndim == 2:
-        return image[None], orientation
-    planes = np.empty((3, *image.shape[:2]), image.dtype)
-    cv2.mixChannels([image], list(planes), [2, 0, 1, 1, 0, 2])  # from interleaved BGR
-    red, green, blue = planes
-    is_grey = np.array_equal(red, green) and np.array_equal(green, blue)
-    return planes[:1] if is_grey else planes, orientation
+        raise InputError(f"{name}: not an image in a known format.") from None
+    except Exception as error:  # on damaged bytes, the decoders raise errors of every kind
+        cause = getattr(error, "strerror", None) or str(error).strip() or _DAMAGED
+        if isinstance(error, MemoryError) or re.search("Insufficient memory|bad_alloc", cause):
+            cause = "there is not enough memory to decode it. Cut it into tiles, or free memory"
+        raise InputError(f"{name}: {cause.rstrip('.')}.") from None
 
 
-def _strict_jpeg(data: bytes, mode: str) -> Array | None:
-    """OpenCV would paint lost data grey. None for a harmless quirk, such as a camera's padding."""
+def _decode(data: bytes) -> _Decoded:
+    """OpenCV decodes what it reads right, since stored ids are hashes of its pixels."""
+    if not data:
+        raise ValueError("the file is empty")
+    if data.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return _decode_tiff(data)
+    with Image.open(io.BytesIO(data)) as header:
+        kind = header.format
+        # A camera's JPEG may hold a preview as a second frame.
+        _check_extent(*header.size, kind != "MPO" and getattr(header, "is_animated", False))
+        # Asking a PNG without the chunk for its EXIF would decode it.
+        orientation = _orientation(header) if kind != "PNG" or "exif" in header.info else 1
+        if kind in ("JPEG", "MPO"):
+            return _decode_jpeg(data, header.mode, orientation), _BGR, orientation
+        # An AVIF states its turn outside its EXIF, where only Pillow looks.
+        flags = cv2.IMREAD_IGNORE_ORIENTATION if kind == "AVIF" else 0
+        if kind != "GIF" and (image := _with_opencv(data, flags)) is not None:
+            return _upright(image, orientation if flags else 1), _BGR, orientation
+        if kind not in ("AVIF", "BMP", "DIB", "GIF"):
+            raise ValueError(_DAMAGED)
+        return _upright(_from_pillow(header), orientation), _RGB, orientation
+
+
+def _check_extent(width: int, height: int, has_more_pages: bool) -> None:
+    if width * height > MOST_PIXELS:
+        raise ValueError(_TOO_LARGE)
+    if has_more_pages:
+        raise ValueError("has several pages or frames. Save each as its own file")
+
+
+def _with_opencv(data: bytes, flags: int = 0) -> Array | None:
+    flags |= cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+
+
+def _decode_jpeg(data: bytes, mode: str, orientation: int) -> Array:
+    """OpenCV alone would paint lost data grey."""
+    is_plain = orientation == 1 and mode != "CMYK"
+    thumbnail = {} if is_plain else {"min_height": 1, "min_width": 1}
     try:
-        image: Array = simplejpeg.decode_jpeg(data, "GRAY" if mode == "L" else "BGR", strict=True)
-    except ValueError as error:
-        if LOST_DATA.search(str(error)):
-            raise ValueError(DAMAGED) from None
-        return None
-    return image[..., 0] if mode == "L" else image
-
-
-def _refuse_misread_kinds(header: Image.Image, path: Path) -> None:
-    """OpenCV would decode these without an error, and wrongly."""
-    # A camera's JPEG may hold a preview as a second frame.
-    if header.format != "MPO" and getattr(header, "is_animated", False):
-        raise InputError(f"{path}: has several pages. Save each page as its own file.")
-    tags = getattr(header, "tag_v2", {})
-    if max(tags.get(ExifTags.Base.BitsPerSample, (8,))) > 8:
-        if tags.get(ExifTags.Base.PlanarConfiguration) == 2 and len(header.getbands()) > 1:
-            raise InputError(f"{path}: is a planar 16-bit TIFF. Save it interleaved, or as PNG.")
-        if tags.get(ExifTags.Base.PhotometricInterpretation) == 0:
-            raise InputError(f"{path}: is a 16-bit TIFF with white as zero. Save it as PNG.")
-
-
-def looks_like_mask(path: Path) -> bool:
-    try:
-        return _is_flat(np.bincount(read_pixels(path)[0].max(axis=0).ravel()))
-    except InputError:
-        return False  # so that it is named with the other unreadable photos
-
-
-def _is_flat(counts: Array) -> bool:
-    """Whether a few grey levels fill most of an image."""
-    return bool(np.sort(counts)[-4:].sum() >= 0.7 * counts.sum())
-
-
-def _mask_levels(path: Path) -> Array:
-    """Zero for background: what is transparent, else black, else a palette's first entry."""
-    levels: Array = read_pixels(path)[0].max(axis=0)
-    with Image.open(path) as image:
-        if image.has_transparency_data:
-            alpha = np.asarray(image.convert("RGBA").getchannel("A"))
-            if not alpha.all():
-                return alpha
-        return np.asarray(image) if image.mode == "P" and levels.all() else levels
-
-
-def _read_mask(path: Path, photo: Photo) -> Array:
-    levels = _mask_levels(path)
-    if not levels.any():
-        return np.zeros(levels.shape, np.uint8)
-    counts = np.bincount(levels.ravel())
-    if photo.mask_is_guessed and not _is_flat(counts):
-        raise InputError(
-            f"{path}: is named like the mask of {photo.path.name} but looks like a photo. "
-            "If both are photos, set data.masks=false."
+        strict: Array = simplejpeg.decode_jpeg(
+            data, "GRAY" if mode == "L" else "BGR", strict=True, **thumbnail
         )
-    # Many levels that reach white are soft edges; a few levels, or only low ones, are class ids.
-    is_soft = np.count_nonzero(counts) > 8 and len(counts) > 128
-    mask: Array = levels >= (len(counts) // 2 if is_soft else 1)
-    return mask.astype(np.uint8)
+    except ValueError as error:
+        if _LOST_DATA.search(str(error)):
+            raise ValueError(_DAMAGED) from None
+        # A harmless quirk, such as a camera's padding, ended the check before the data did.
+        baited = zlib.crc32(_jpeg_with_opencv(_with_bait(data)).data)
+        if zlib.crc32((image := _jpeg_with_opencv(data)).data) != baited:
+            raise ValueError(_DAMAGED) from None
+        return image
+    return strict if is_plain else _jpeg_with_opencv(data)
 
 
-def draw_shapes(shapes: tuple[Shape, ...], size: tuple[int, int]) -> Array:
-    mask = np.zeros(size, np.uint8)
-    for shape in shapes:
-        points = np.array(shape.points) * (size[::-1] if shape.relative else 1)
-        if len(points) > 2:
-            cv2.fillPoly(mask, [np.round(points - 0.5).astype(np.int32)], (1,))
-        else:
-            left, top = points.min(axis=0).round().clip(0).astype(int)
-            right, bottom = points.max(axis=0).round().astype(int)
-            mask[top : max(bottom, top + 1), left : max(right, left + 1)] = 1
-    return mask
+def _jpeg_with_opencv(data: bytes) -> Array:
+    if (image := _with_opencv(data)) is None:
+        raise ValueError(_DAMAGED)
+    return image
 
 
-def _align(mask: Array, size: tuple[int, int], orientation: int, photo: Photo) -> Array:
-    """A mask is taken as drawn on the upright photo, unless only the stored one has its size."""
-    if mask.shape == size:
-        return mask
-    if orientation not in (5, 6, 7, 8) or mask.shape != size[::-1]:
-        raise _mismatch(photo, mask.shape, size)
-    return mask.T[:: -1 if orientation in (7, 8) else 1, :: -1 if orientation in (6, 7) else 1]
+def _with_bait(jpeg: bytes) -> bytes:
+    """The JPEG with more data after each stretch, which changes its pixels only if some is lost."""
+    pieces, copied, position, restarts, in_scan = [], 0, 2, 0, False
+    while marker := _JPEG_MARKER.search(jpeg, position):
+        code, position = marker[0][1], marker.end()
+        next_restart = _FIRST_RESTART + restarts % 8
+        if in_scan:
+            pieces += [jpeg[copied : marker.start()], _BAIT]
+            copied = marker.start()
+        if _FIRST_RESTART <= code < _FIRST_RESTART + 8:
+            if code != next_restart:
+                raise ValueError(_DAMAGED)
+            restarts += 1
+            continue
+        if in_scan:
+            pieces += [bytes([0xFF, next_restart]), _BAIT]
+        if code == _END_OF_IMAGE:
+            break
+        position += int.from_bytes(jpeg[position : position + 2])
+        restarts, in_scan = 0, code == _START_OF_SCAN
+    return b"".join([*pieces, jpeg[copied:]])
 
 
-def _mismatch(photo: Photo, annotated: tuple[int, ...], size: tuple[int, int]) -> InputError:
-    what = f"mask {photo.mask.name}" if photo.mask else "annotation"
-    return InputError(
-        f"{photo.path}: is {size[1]} × {size[0]} pixels, but its {what} is "
-        f"{annotated[1]} × {annotated[0]}."
-    )
+def _decode_tiff(data: bytes) -> _Decoded:
+    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+        if not tiff.pages:
+            raise ValueError(_DAMAGED)
+        page = tiff.pages.first
+        _check_extent(page.imagewidth, page.imagelength, tiff.pages.is_multipage)
+        orientation = int(page.tags.valueof("Orientation", 1))
+        bits, kinds = page.bitspersample, tifffile.PHOTOMETRIC
+        is_inverted = page.photometric == kinds.MINISWHITE
+        is_planar = page.axes.startswith("S")
+        is_direct = bits >= 8 and page.photometric <= kinds.RGB
+        # OpenCV reads these without an error, and wrongly.
+        is_misread = bool(page.extrasamples) or (bits > 8 and (is_inverted or is_planar))
+        if not (is_direct and is_misread) and (image := _with_opencv(data)) is not None:
+            return image, _BGR, orientation
+        if not is_direct:
+            if bits > 8:
+                raise ValueError("is a kind of TIFF that defaug cannot read. Save it as PNG")
+            return _from_pillow(Image.open(io.BytesIO(data))), _RGB, orientation
+        if not all(page.databytecounts):
+            raise ValueError(_DAMAGED)
+        image = page.asarray(maxworkers=1)
+    image = np.atleast_3d(np.moveaxis(image, 0, 2) if is_planar else image)
+    image = np.ascontiguousarray(image[..., : 3 if page.photometric == kinds.RGB else 1])
+    if image.dtype not in (np.uint8, np.uint16):
+        return image, _RGB, orientation
+    if is_inverted:
+        image ^= (1 << bits) - 1
+    image <<= 8 * image.itemsize - bits  # packed bits go to the high end, as in OpenCV
+    return _upright(image, orientation), _RGB, orientation
+
+
+def _from_pillow(image: Image.Image) -> Array:
+    if image.mode == "I":  # how Pillow holds some 16-bit files
+        values = np.asarray(image)
+        return values.astype(np.uint16) if 0 <= values.min() <= values.max() < 1 << 16 else values
+    if image.mode.startswith("I;16"):
+        return np.asarray(image).astype(np.uint16)
+    if image.mode in ("1", "La", "LA"):
+        image = (image.convert("LA") if image.mode == "La" else image).convert("L")
+    elif image.mode not in ("L", "F", "RGB", "RGBA"):
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    return np.array(image)
+
+
+def _orientation(image: Image.Image) -> int:
+    orientation: int = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return orientation
+
+
+def _upright(image: Array, orientation: int) -> Array:
+    if orientation in (5, 6, 7, 8):
+        image = cv2.transpose(image)
+    if orientation in _FLIP_CODES:
+        cv2.flip(image, _FLIP_CODES[orientation], image)
+    return image
+
+
+def _planes(image: Array, order: tuple[int, int, int]) -> Array:
+    """(C, H, W) without alpha, and with one channel where the three are equal."""
+    if image.shape[2:] in ((), (1,)):
+        return image.reshape(1, *image.shape[:2])
+    if _is_grey(image):
+        return cv2.extractChannel(image, 0)[None]
+    planes = np.empty((3, *image.shape[:2]), image.dtype)
+    cv2.mixChannels([image], list(planes), [order[0], 0, order[1], 1, order[2], 2])
+    return planes
+
+
+def _is_grey(image: Array) -> bool:
+    """Goes by strips, which need little memory and end early on a colour photo."""
+    strips = (cv2.split(image[top : top + 64]) for top in range(0, len(image), 64))
+    return all(np.array_equal(a, b) and np.array_equal(b, c) for a, b, c, *_ in strips)

@@ -1,176 +1,249 @@
-import shutil
+import io
+import re
 import struct
+import subprocess
+import sys
 import zlib
 
 import cv2
 import numpy as np
 import pytest
-import torch
+import tifffile
 from PIL import Image, ImageOps
 
-from defaug import InputError, Split, load_images
-from defaug.formats.decode import read_photo
-from defaug.formats.photo import Photo
-from defaug.split.sides import divide
-from support import save, texture
+from defaug.errors import InputError
+from defaug.formats.decode import SUFFIXES, pixels_of, read_pixels
+
+NOISE = np.random.default_rng(0).integers(0, 256, (72, 88, 4), np.uint8)
+COLOUR = cv2.GaussianBlur(NOISE[..., :3], (0, 0), 1)
+GREY = COLOUR[..., 0].copy()
+DEEP = COLOUR.astype(np.uint16) * 251
+
+
+def planes(image):
+    return np.atleast_3d(image).transpose(2, 0, 1)
+
+
+def error_of(path, expected):
+    pixels = read_pixels(path)[0]
+    assert pixels.shape == planes(expected).shape and pixels.flags.c_contiguous
+    return np.abs(pixels.astype(int) - planes(expected)).mean()
+
+
+def turned(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return exif
+
+
+@pytest.mark.parametrize("suffix", sorted(SUFFIXES))
+def test_every_listed_suffix_decodes(tmp_path, suffix):
+    Image.fromarray(GREY).save(path := tmp_path / f"x{suffix}", quality=98, lossless=True)
+    assert error_of(path, GREY) < 1
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
-@pytest.mark.parametrize(("shift", "white"), [(4, 4095), (8, 65535)])
-def test_twelve_bits_keep_their_contrast_at_either_end(tmp_path, suffix, shift, white):
-    pixels = texture(0).astype(np.uint16) << shift
-    save(tmp_path / f"p/a/x{suffix}", pixels)
-    save(tmp_path / f"p/a/y{suffix}", texture(1, level=60).astype(np.uint16) << shift)
-    photos = load_images(tmp_path / "p", size=48)
-    assert (photos.spec.depth, photos.spec.white) == (16, white)
-    assert np.allclose(photos[0][0][0], pixels / white)
-    assert photos[1][0].mean() < 0.3
+def test_sixteen_bit_colour_keeps_its_depth(tmp_path, suffix):
+    cv2.imwrite(path := tmp_path / f"x{suffix}", DEEP[..., ::-1])
+    assert error_of(path, DEEP) == 0
 
 
 @pytest.mark.parametrize(
-    ("mode", "suffix", "channels"),
+    "name", ["LA.png", "1.png", "P.png", "P.gif", "RGB.bmp", "RGBA.png", "LA.tif", "RGBA.tif"]
+)
+def test_every_mode_becomes_grey_or_rgb_without_alpha(tmp_path, name):
+    mode = name.split(".")[0]
+    (image := Image.fromarray(NOISE).convert("RGB" if mode == "P" else "RGBA").convert(mode)).save(
+        tmp_path / name
+    )
+    assert error_of(tmp_path / name, image.convert("L" if mode in ("LA", "1") else "RGB")) == 0
+    assert np.array_equal(pixels_of(image), read_pixels(tmp_path / name)[0])
+
+
+def test_three_channels_become_one_only_if_equal_everywhere(tmp_path):
+    cv2.imwrite(path := tmp_path / "x.png", image := np.dstack([GREY] * 3))
+    assert error_of(path, GREY) == 0
+    image[-1, -1, 1] += 1
+    cv2.imwrite(path, image)
+    assert error_of(path, image) == 0
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["RGB.jpg", "L.png", "RGB.avif", "RGB.tif", "RGBA.tif"])
+def test_photos_come_upright(tmp_path, orientation, name):
+    image = Image.fromarray(COLOUR).convert(name.split(".")[0])
+    lossy = {} if name.endswith("tif") else {"quality": 100}
+    image.save(path := tmp_path / name, exif=turned(orientation), **lossy)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(path.read_bytes())))
+    assert upright.size == (image.size[::-1] if orientation > 4 else image.size)
+    assert error_of(path, np.atleast_3d(upright)[..., :3]) < 1
+    assert read_pixels(path)[1] == orientation
+    assert np.array_equal(pixels_of(Image.open(io.BytesIO(path.read_bytes()))), planes(upright)[:3])
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".avif", ".tif", ".webp", ".png"])
+def test_several_frames_are_refused(tmp_path, suffix):
+    first, second = Image.fromarray(GREY), Image.fromarray(255 - GREY)
+    first.save(path := tmp_path / f"x{suffix}", save_all=True, append_images=[second])
+    with pytest.raises(InputError, match=rf"x\{suffix}: has several"):
+        read_pixels(path)
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "expected"),
     [
-        ("L", "png", 1),
-        ("LA", "png", 1),
-        ("1", "png", 1),
-        ("P", "png", 3),
-        ("RGB", "bmp", 3),
-        ("RGBA", "png", 3),
-        ("CMYK", "jpg", 3),
+        (COLOUR, {"compression": "zstd"}, COLOUR),
+        (DEEP, {"compression": "zstd", "predictor": True}, DEEP),
+        (GREY > 128, {"compression": "zstd", "photometric": "minisblack"}, (GREY > 128) * 255),
+        (planes(DEEP), {"planarconfig": "separate", "photometric": "rgb"}, DEEP),
+        (DEEP[..., 0], {"photometric": "miniswhite", "byteorder": ">"}, ~DEEP[..., 0]),
+        (DEEP[..., :2], {"photometric": "minisblack", "extrasamples": [2]}, DEEP[..., 0]),
     ],
 )
-def test_every_mode_becomes_grey_or_rgb(tmp_path, mode, suffix, channels):
-    colour = np.dstack([texture(0, level=level) for level in (200, 120, 40)])
-    (tmp_path / "p").mkdir()
-    (image := Image.fromarray(colour).convert(mode)).save(tmp_path / f"p/x.{suffix}", quality=98)
-    pixels = load_images(tmp_path / "p", size=48)[0][0]
-    assert len(pixels) == channels
-    expected = np.asarray(image.convert("RGB")).transpose(2, 0, 1)[:channels] / 255
-    assert np.abs(pixels.numpy() - expected).mean() < 0.01
+def test_rarer_tiffs_keep_their_values(tmp_path, stored, options, expected):
+    tifffile.imwrite(path := tmp_path / "x.tif", stored, **options)
+    assert error_of(path, expected) == 0
 
 
-def test_grey_in_three_channels_stays_one(tmp_path):
-    save(tmp_path / "p/x.jpg", np.dstack([texture(0)] * 3))
-    assert load_images(tmp_path / "p").spec.channels == 1
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_packed_tiff_bits_go_to_the_high_end(tmp_path, bits):
+    values = DEEP[..., 0] >> (16 - bits)
+    packed = np.packbits((values[..., None] >> np.arange(bits)[::-1] & 1).astype(bool))
+    tifffile.imwrite(path := tmp_path / "x.tif", packed.reshape(len(values), -1))
+    with tifffile.TiffFile(path, mode="r+") as tiff:
+        tiff.pages[0].tags["ImageWidth"].overwrite(values.shape[1])
+        tiff.pages[0].tags["BitsPerSample"].overwrite(bits)
+    assert error_of(path, values << (16 - bits)) == 0
 
 
-@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
-@pytest.mark.parametrize("drawn_upright", [True, False])
-def test_exif_rotation_keeps_the_mask_on_the_defect(tmp_path, orientation, drawn_upright):
-    stored = texture(0, (40, 64), level=60)
-    stored[2:10, 4:20] = 255
-    exif = Image.Exif()
-    exif[0x0112] = orientation
-    (tmp_path / "p").mkdir()
-    Image.fromarray(stored).save(tmp_path / "p/x.jpg", exif=exif, quality=98)
-    upright = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "p/x.jpg")))
-    save(tmp_path / "p/x_mask.png", ((upright if drawn_upright else stored) > 200).astype(np.uint8))
-    source = load_images(tmp_path / "p").source(0)
-    assert np.allclose(source.pixels[0, 0], upright / 255, atol=0.02)
-    assert torch.equal(source.masks > 0, source.pixels > 0.8)
+@pytest.mark.parametrize("header_bytes", [56, 108, 124])
+def test_a_sixteen_bit_bmp_loads_with_any_header(tmp_path, header_bytes):
+    rows = struct.pack("<4H", 0xF800, 0x07E0, 0x001F, 0xFFFF)
+    header = struct.pack("<3I2H2I16x3I", header_bytes, 4, 1, 1, 16, 3, 8, 0xF800, 0x07E0, 0x001F)
+    start = struct.pack("<2sI4xI", b"BM", 22 + header_bytes, 14 + header_bytes)
+    (path := tmp_path / "x.bmp").write_bytes(start + header.ljust(header_bytes, b"\0") + rows)
+    assert error_of(path, [[[255, 0, 0], [0, 255, 0], [0, 0, 255], [255, 255, 255]]]) == 0
 
 
-def test_all_broken_files_are_named_in_one_pass_and_skipping_is_opt_in(photos):
-    whole = save(photos / "dark/cut.jpg", texture(50, (200, 200))).read_bytes()
-    (photos / "dark/cut.jpg").write_bytes(whole[: len(whole) // 2])
-    (photos / "dark/empty.png").touch()
-    (photos / "dark/text.png").write_text("hello")
-    pages = [Image.fromarray(texture(seed)) for seed in (51, 52)]
-    pages[0].save(photos / "light/pages.tif", save_all=True, append_images=pages[1:])
-    pages[1].save(photos / "light/really-png.jpg", "PNG")
-    with pytest.raises(InputError) as raised:
-        load_images(photos)
-    assert all(
-        name in str(raised.value) for name in ("cut.jpg", "empty.png", "text.png", "pages.tif")
-    )
-    assert len(load_images(photos, skip_broken=True)) == 17
+QUIRKS = {
+    "none": lambda jpeg: jpeg,
+    "trailer": lambda jpeg: jpeg + b"a trailer",
+    "padded end": lambda jpeg: jpeg[:-2] + bytes(12) + jpeg[-2:],
+    "padded header": lambda jpeg: jpeg.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1),
+    "padded restarts": lambda jpeg: re.sub(rb"(?=\xff[\xd0-\xd7])", bytes(10), jpeg),
+}
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
-@pytest.mark.parametrize("kind", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
-def test_a_jpeg_that_lost_data_is_refused_and_a_padded_one_is_not(tmp_path, mode, kind):
-    colours = np.stack([texture(seed, (90, 70)) for seed in range(3)], axis=2)
-    Image.fromarray(colours).convert(mode).save(path := tmp_path / "a.jpg", **kind)
-    whole = path.read_bytes()
-    expected = np.atleast_3d(cv2.imread(path, cv2.IMREAD_ANYCOLOR))[..., ::-1].transpose(2, 0, 1)
-    for harmless in (whole, whole[:-2] + bytes(20) + whole[-2:], whole + b"a trailer"):
-        path.write_bytes(harmless)
-        assert np.array_equal(read_photo(Photo(path, ""))[0], expected)
-    path.write_bytes(whole[:-60] + whole[-2:])
+@pytest.mark.parametrize("quirk", QUIRKS)
+@pytest.mark.parametrize(
+    "kind", [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"exif": turned(6)}]
+)
+def test_a_jpeg_that_lost_data_is_refused_whatever_its_quirk(tmp_path, mode, kind, quirk):
+    Image.fromarray(NOISE).convert(mode).save(path := tmp_path / "a.jpg", **kind)
+    whole, expected = path.read_bytes(), cv2.imread(path, cv2.IMREAD_ANYCOLOR)
+    path.write_bytes(QUIRKS[quirk](whole))
+    assert error_of(path, np.atleast_3d(expected)[..., ::-1]) == 0
+    path.write_bytes(QUIRKS[quirk](whole[:-150] + whole[-2:]))
     with pytest.raises(InputError, match=r"a\.jpg: the image is damaged"):
-        read_photo(Photo(path, ""))
+        read_pixels(path)
 
 
-def test_an_image_past_the_pixel_limit_is_refused_from_its_header(photos):
-    data = bytearray((photos / "dark/dark0.png").read_bytes())
+@pytest.mark.parametrize(("first", "last"), [(3, 5), (7, None), (1, 9)])
+def test_a_padded_jpeg_that_lost_whole_restart_intervals_is_refused(tmp_path, first, last):
+    Image.fromarray(GREY).save(path := tmp_path / "a.jpg", restart_marker_blocks=4)
+    padded = QUIRKS["padded restarts"](path.read_bytes())
+    starts = [found.start() for found in re.finditer(rb"\xff[\xd0-\xd7]", padded)]
+    path.write_bytes(padded[: starts[first]] + padded[starts[last] if last else -2 :])
+    with pytest.raises(InputError, match="damaged"):
+        read_pixels(path)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".gif", ".avif", ".tif", ".webp"])
+@pytest.mark.parametrize("share", [0, 0.001, 0.6])
+def test_a_cut_off_file_is_named(tmp_path, suffix, share):
+    Image.fromarray(COLOUR).save(path := tmp_path / f"x{suffix}")
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=rf"x\{suffix}: "):
+        read_pixels(path)
+
+
+@pytest.mark.parametrize("name", ["x.HEIC", "x.dng", "x.jxl", "x.dcm"])
+def test_an_unreadable_format_says_how_to_save_it(tmp_path, name):
+    Image.fromarray(GREY).save(tmp_path / name, "TIFF")
+    with pytest.raises(InputError, match=f"{name}.*Save it as PNG"):
+        read_pixels(tmp_path / name)
+
+
+def test_float_pixels_in_a_file_are_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "x.tif", GREY.astype(np.float32), compression="zstd")
+    with pytest.raises(InputError, match=r"x\.tif: has float32 pixels"):
+        read_pixels(tmp_path / "x.tif")
+
+
+def test_an_image_past_the_pixel_limit_is_refused_from_its_header(tmp_path):
+    data = bytearray(cv2.imencode(".png", GREY)[1])
     data[16:24] = struct.pack(">II", 40_000, 40_000)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    (photos / "dark/huge.png").write_bytes(data)
+    (tmp_path / "huge.png").write_bytes(data)
     with pytest.raises(InputError, match=r"huge\.png: has more than"):
-        load_images(photos)
+        read_pixels(tmp_path / "huge.png")
 
 
-def test_one_photo_in_two_classes_names_both_files(photos):
-    shutil.copy(photos / "dark/dark0.png", photos / "light/twin.png")
-    with pytest.raises(InputError, match=r"dark0\.png.*twin\.png.*two classes"):
-        load_images(photos)
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
+def test_running_out_of_memory_names_the_file(tmp_path):
+    for name in ("big.jpg", "big.png"):
+        Image.new("RGB", (4000, 4000), (9, 99, 199)).save(tmp_path / name)
+    program = """
+import pathlib, resource, sys
+from defaug.formats.decode import InputError, read_pixels
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (30 << 20),) * 2)
+for path in pathlib.Path(sys.argv[1]).glob("big.*"):
+    try:
+        read_pixels(path)
+    except InputError as error:
+        print(error)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
+    assert len(re.findall(r"big\.\w+: there is not enough memory", printed)) == 2
 
 
-def test_a_second_load_decodes_nothing_until_a_file_changes(photos, no_fitting):
-    first = load_images(photos)
-    save(photos / "dark/dark0.png", texture(99))
-    changed = load_images(photos)
-    no_fitting(decoding=True)
-    assert load_images(photos).key == changed.key != first.key
+@pytest.mark.parametrize("mode", Image.MODES)
+def test_a_pillow_image_of_any_mode_gives_pixels(mode):
+    pixels = pixels_of(Image.new(mode, (5, 4)))
+    assert pixels.shape[1:] == (4, 5) and len(pixels) in (1, 3)
+    assert pixels.dtype == {"I": np.uint16, "F": np.float32}.get(mode[0], np.uint8)
 
 
-def test_the_end_of_a_strip_reaches_the_network(tmp_path):
-    strip = texture(0, (256, 1600), level=60)
-    strip[100:140, 1585:] = 255
-    save(tmp_path / "p/x.png", strip)
-    train = divide(load_images(tmp_path / "p"), Split(), 0).train
-    assert train.spec.width > 4 * train.spec.height
-    assert train[0][0][..., -3:].max() > 0.95
+@pytest.mark.parametrize(
+    ("array", "expected"),
+    [
+        (GREY, GREY),
+        (GREY[..., None], GREY),
+        (np.dstack([GREY] * 3), GREY),
+        (NOISE, NOISE[..., :3]),
+        (COLOUR[::-1, :, ::-1], COLOUR[::-1, :, ::-1]),
+        (DEEP.astype(">u2"), DEEP),
+        (COLOUR / 255, (COLOUR / 255).astype(np.float32)),
+    ],
+)
+def test_arrays_follow_the_rules_for_files(array, expected):
+    pixels = pixels_of(array)
+    assert pixels.dtype == expected.dtype and np.array_equal(pixels, planes(expected))
 
 
-@pytest.fixture
-def pitted(tmp_path):
-    for seed in range(2):
-        frame, mask = texture(seed, (2048, 4096), level=60), np.zeros((2048, 4096), np.uint8)
-        for y, x in ((1000, 3000), (5, 4090)):
-            frame[y, x : x + 3] = mask[y, x : x + 3] = 255
-        save(tmp_path / f"p/pit/{seed}.bmp", frame)
-        save(tmp_path / f"p/pit/{seed}_mask.png", mask)
-    save(tmp_path / "p/ok/0.bmp", texture(9, (512, 512), level=60))
-    return tmp_path / "p"
-
-
-@pytest.mark.parametrize("size", [None, 128])
-def test_a_tiny_defect_is_not_resized_away(pitted, size):
-    with pytest.raises(InputError, match=r"less than a pixel.*data\.crop"):
-        divide(load_images(pitted, size=size), Split(), 0)
-
-
-def test_crops_hold_their_defect_and_keep_their_frames_group(pitted):
-    photos = load_images(pitted, crop=64, good="ok")
-    pits = photos.of_class(1)
-    batch = pits.batch()
-    assert batch.pixels.shape == (4, 1, 64, 64)
-    assert batch.masks.sum((1, 2, 3)).tolist() == [3] * 4
-    assert batch.pixels[batch.masks > 0].min() == 1
-    assert pits.part_numbers == [0, 0, 1, 1]
-    assert len(photos.of_class(0)) > 1
-
-
-def test_a_stuck_pixel_does_not_set_the_scale(tmp_path):
-    pixels = texture(0).astype(np.uint16) << 4
-    pixels[3, 3] = 65535
-    save(tmp_path / "p/x.png", pixels)
-    assert load_images(tmp_path / "p").spec.white == 4095
-
-
-def test_an_empty_mask_gives_no_crops_of_background_as_a_defect(tmp_path):
-    save(tmp_path / "p/pit/x.jpg", texture(0))
-    save(tmp_path / "p/pit/x.png", np.zeros((48, 48), np.uint8))
-    with pytest.raises(InputError, match="no marked defect"):
-        load_images(tmp_path / "p", crop=16)
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (COLOUR.astype(float), "floats from 0 to 1"),
+        (np.full((4, 4), np.nan), "floats from 0 to 1"),
+        (GREY.astype(np.int64), "int64.*uint8"),
+        (planes(COLOUR), r"\(height, width, channels\)"),
+        (GREY[:0], "shape"),
+        ([[1, 2]], "list.*numpy array"),
+    ],
+)
+def test_other_arrays_are_told_what_is_wanted(array, message):
+    with pytest.raises(InputError, match=message):
+        pixels_of(array)
