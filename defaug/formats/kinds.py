@@ -16,11 +16,14 @@ from defaug.formats.table import has_table_header, is_defaugs_own
 FORMATS = ("voc", "yolo", "coco", "labelme", "cvat")
 NAMES, SIDES, TABLE, LIST, ABOUT = "names", "sides", "table", "list", "about"
 """A list of classes, the photos of a side, a CSV of labels, other rows of photos, and a README."""
+LABELLED_SIDES = "labelled sides"
 
 _HEAD = 1 << 16
 _ABOUT = re.compile(r"readme|licen[cs]e|citation|copying|changelog|\.(md|cache|data)$|^notes\.json")
 _NAMES = re.compile("class|label|colou?r|palette|legend|categor|names")
 _TEXT = (".txt", ".names", ".labels", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml")
+_ARRAYS = (".npy", ".npz", ".mat", ".pkl", ".h5", ".nii", ".nrrd", ".roi", ".geojson")
+_SHEETS = (".xlsx", ".xls", ".ods", ".parquet")
 # The first row of which a file has every pattern gives its kind.
 _MARKS = [
     (".xml", "cvat", ["<annotations[ >]", "<(image|track|meta)[ >]"]),
@@ -67,18 +70,23 @@ def _kind(path: Path, stems: set[str], files: Files) -> str | None:
     if _ABOUT.search(name) and not is_sidecar:
         return ABOUT
     if suffix not in _TEXT:
-        return None
+        if is_sidecar and suffix in _ARRAYS:
+            return suffix
+        return LIST if suffix in _SHEETS else None
     if suffix in (".csv", ".tsv") and is_defaugs_own(path):
         return ABOUT
     text = _peek(path, whole=suffix in (".json", ".xml"))
-    if kind := kind_of_text(suffix, text):
+    kind = kind_of_text(suffix, text)
+    if (not kind or path.parent == files.root) and has_table_header(path):
+        return TABLE
+    if kind:
         return kind
     if suffix == ".json" and not is_sidecar and re.search("^instances|coco", name):
         return "coco"  # so that its reader says what is wrong with it
-    if has_table_header(path):
-        return TABLE
-    if suffix == ".txt" and (side_in_name(path.stem) or "ImageSets" in files.parts(path)):
+    if suffix == ".txt" and "ImageSets" in files.parts(path):
         return SIDES
+    if suffix == ".txt" and side_in_name(path.stem) and not _YOLO_ROW.match(text):
+        return LABELLED_SIDES if re.search(r"\.\w{3,4}[ \t,;]+\w+\s*$", text[:_HEAD]) else SIDES
     if suffix == ".txt" and _YOLO_ROW.fullmatch(text.partition("\n")[0]):
         return "yolo"
     if is_sidecar:
@@ -123,7 +131,7 @@ def _peek(path: Path, *, whole: bool = False) -> str:
                 data = file.read(_HEAD)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}.") from None
-    return data.replace(b"\0", b"").decode("utf-8-sig", "ignore")
+    return data.replace(b"\0", b"").replace(b"\r", b"\n").decode("utf-8-sig", "ignore")
 
 
 def unreadable(path: Path, kind: str) -> InputError:
@@ -134,4 +142,4 @@ def unreadable(path: Path, kind: str) -> InputError:
 
 
 def is_foreign(kind: str) -> bool:
-    return kind not in (*FORMATS, NAMES, SIDES, TABLE, LIST, ABOUT, "")
+    return kind not in (*FORMATS, NAMES, SIDES, TABLE, LIST, ABOUT, LABELLED_SIDES, "")

@@ -137,7 +137,9 @@ def _by_defects(tree: Tree, photos: list[Photo], layout: str, options: Reading) 
     labels = list(map(stated, photos))
     sounding = set(filter(is_good, {*labels, *named.values()}))
     good = options.good or (min(sounding) if len(sounding) == 1 else GOOD)
-    kept, empty, bare = [], [], []
+    kept: list[Photo] = []
+    empty: list[Path] = []
+    bare: list[Path] = []
     for photo, label, found in zip(photos, labels, shown, strict=True):
         if not label and not found:
             is_annotated = photo.shapes is not None or photo.masks

@@ -30,6 +30,11 @@ def by_legend(files: Files, photos: list[Photo], legends: Sequence[Path]) -> lis
     # White masks are plain ones, whatever list lies beside them.
     if values <= {_WHITE, (None, _WHITE[1])}:
         read = {path: legend for path, legend in read.items() if legend.keys() & set(_WHITE)}
+    # So are masks of one value, where the photos' folders or shapes name the classes.
+    if len(values) == 1:
+        named = {name for photo in photos for name in files.parts(photo.path)}
+        named.update(shape.label for photo in photos for shape in photo.shapes or ())
+        read = {path: legend for path, legend in read.items() if named.isdisjoint(legend.values())}
     if not read:
         return photos
     homes = {path.parent: path for path in reversed(read)}

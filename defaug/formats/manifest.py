@@ -1,7 +1,7 @@
 """Record where written images came from, so that synthetic ones never pass for real."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from defaug.formats.annotation import reading
 from defaug.formats.entry import Entry, Outgoing
 from defaug.formats.names import DEFECTS, MANIFEST, PROVENANCE, SYNTHETIC_MARK
 from defaug.formats.photo import SIDE_NAMES, Derivation, Origin, Photo, Runs, Shape
-from defaug.formats.table import table_rows
+from defaug.formats.table import GUESSED, table_rows
 from defaug.hashing import digest
 from defaug.pictures import encode
 from defaug.runtime.progress import track
@@ -99,6 +99,10 @@ class Manifests:
         written = self._above(str(image).rpartition(os.sep)[0])
         return written if written and image in written.photos else None
 
+    def good_class(self, photos: Iterable[Photo]) -> str | None:
+        names = {written.good for photo in photos if (written := self.of(photo.path))}
+        return names.pop() if len(names) == 1 else None
+
     def recognised(self, photo: Photo) -> Photo:
         """With what its manifest knows, where a user's own table or file has not said otherwise."""
         if written := self.of(photo.path):
@@ -128,10 +132,7 @@ def _read(folder: Path) -> Written | None:
         if (folder / PROVENANCE).is_file():
             raise
         return None  # a user's own table
-    about, defects = (
-        read_json(folder / name) if (folder / name).is_file() else {}
-        for name in (PROVENANCE, DEFECTS)
-    )
+    about, defects = _if_there(folder / PROVENANCE), _if_there(folder / DEFECTS)
     with reading(folder / PROVENANCE, "provenance"):
         lost_form = "yolo" if (folder / "data.yaml").is_file() else "folders"
         written = Written(folder, about.get("form", lost_form), about.get("good"))
@@ -144,8 +145,9 @@ def _read(folder: Path) -> Written | None:
             side = SIDE_NAMES.get(row.get("split", "")) if is_split else None
             derivation = derive(row)
             photo = Photo(folder / row["image"], row["label"], side=side, derivation=derivation)
-        if derivation.origin == "real":
-            photo = photo.of_part(min(derivation.parts, default=None))
+        if derivation.origin == "real" and (part := min(derivation.parts, default=None)):
+            is_guess = part.startswith(GUESSED)
+            photo = replace(photo, hints=(part,)) if is_guess else replace(photo, group=part)
         if masks and (mask := Path(os.path.normpath(masks / row["image"]))).is_file():
             written.files.add(mask)
             photo = replace(photo, mask=mask)
@@ -156,6 +158,10 @@ def _read(folder: Path) -> Written | None:
                 photo = replace(photo, mask=None, shapes=shapes, annotated_size=(height, width))
         written.photos[photo.path] = photo
     return written
+
+
+def _if_there(path: Path) -> Any:
+    return read_json(path) if path.is_file() else {}
 
 
 def _derivations(about: dict[str, Any]) -> Callable[[dict[str, str]], Derivation]:

@@ -1,5 +1,6 @@
 """From a photo's masks and shapes to its defects."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -25,7 +26,8 @@ def read_defects(
     """The defects on the upright photo of `size`. `None` if nobody annotated it."""
     painted: list[Defect] = []
     for mask in (masks := _masks(photo)):
-        found = _painted(mask, photo.label, numbers)
+        # Beside shapes, which have the classes, a mask gives only pixels.
+        found = _painted(mask, photo.label, defaultdict(int) if photo.shapes else numbers)
         painted += _upright(found, size, orientation, photo, f"mask {mask.path.name}")
     if not photo.shapes:
         return Defects(size, painted) if masks or photo.shapes is not None else None

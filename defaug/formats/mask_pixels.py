@@ -65,7 +65,7 @@ def read_mask(path: Path) -> tuple[Array, Look]:
     is_soft = np.count_nonzero(counts) > 8 and len(counts) > 128
     marked = levels >= (len(counts) // 2 if is_soft else 1)
     if not is_soft:
-        shown = np.broadcast_to(pixels[:, marked], (3, np.count_nonzero(marked)))
+        shown = np.broadcast_to(pixels[:, marked], (3, int(np.count_nonzero(marked))))
         red, green, blue = (plane.clip(0, 255).astype(np.uint32) for plane in shown)
         colours = red << 16 | green << 8 | blue
         numbers = entries[marked] if entries is not None else shown[0] if len(pixels) == 1 else None

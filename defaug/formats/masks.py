@@ -67,7 +67,7 @@ def sort_images(files: Files, images: Sequence[Path]) -> Sorted:
         if not family.is_named and (len(masks) < len(family.stems) or not has_marks or not plain):
             found.photos.update({path: [] for path in masks})
             continue
-        owners = {mask: by_stem.beside(mask, family.stems[mask]) for mask in masks}
+        owners = {m: by_stem.above(m) or by_stem.beside(m, family.stems[m]) for m in masks}
         if not any(owners.values()):
             owners = {mask: by_number().beside(mask) for mask in masks}
         if not family.is_named and 2 * sum(map(bool, owners.values())) <= len(masks):
@@ -105,12 +105,12 @@ def _settle(path: Path, namesakes: list[Path], files: Files, found: Sorted) -> N
 
 
 def _families(files: Files, images: Sequence[Path]) -> list[_Family]:
-    named = [(path, files.parts(path), *path.name.lower().rsplit(".", 1)) for path in images]
+    named = [(path, files.parts(path), *path.name.lower().rpartition(".")) for path in images]
     suffixes = defaultdict(list)
-    for _, folders, stem, suffix in named:
+    for _, folders, stem, _, suffix in named:
         suffixes[folders, stem].append(f".{suffix}")
     families: dict[object, _Family] = {}
-    for path, folders, stem, suffix in named:
+    for path, folders, stem, _, suffix in named:
         own, affix, is_twin = stem, "", False
         if match := _AFFIX.search(stem):
             own, affix = stem[: match.start()] + stem[match.end() :], match[1] or match[4]
@@ -121,7 +121,8 @@ def _families(files: Files, images: Sequence[Path]) -> list[_Family]:
         pattern, word = _folder_kind(folders)
         key = pattern, suffix, affix, is_twin, own != stem
         if key not in families:
-            is_sure = is_twin or any(map(_SURELY.fullmatch, (affix, word)))
+            is_sure = any(map(_SURELY.fullmatch, (affix, word)))
+            is_sure |= is_twin and suffix in ("png", "bmp")
             families[key] = _Family(is_sure or bool(affix or word), is_sure)
         families[key].stems[path] = own
     return list(families.values())

@@ -1,7 +1,7 @@
 """What a layout says about one photo, before it is decoded."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -20,8 +20,6 @@ COPY_ENDING = re.compile(
     r"(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-z]+$|( - copy| copy| \(copy( \d+)?\))( \(?\d+\)?)?$",
     re.IGNORECASE,
 )
-GUESSED = "guessed:"
-"""Starts the name of a part that defaug guessed, in the files that it writes."""
 
 
 class Runs(NamedTuple):
@@ -102,9 +100,3 @@ class Photo:
     @property
     def is_synthetic(self) -> bool:
         return self.derivation is not None and self.derivation.origin != "real"
-
-    def of_part(self, name: str | None) -> "Photo":
-        """With a part's name from a file. A part that defaug guessed is still only a guess."""
-        if name and name.startswith(GUESSED):
-            return replace(self, group=None, hints=(*self.hints, name))
-        return self if name == self.group else replace(self, group=name)

@@ -98,6 +98,13 @@ class Namesakes:
         """The photo that a mask or an annotation file is named after, in each of its formats."""
         return _in_one_folder(self.nearest(stem or path.stem, self.files.parts(path)), path)
 
+    def above(self, path: Path) -> list[Path]:
+        """The photo that a file's folder is named after, where each photo has several masks."""
+        *folders, name = self.files.parts(path) or ("",)
+        if not (place := place_of((name,))) or place & self._names:
+            return []
+        return _in_one_folder(self.nearest(name, tuple(folders)), path)
+
     def named_in(self, document: Path, name: str, side: Side | None = None) -> list[Path]:
         """The photo that a document gives the path of, perhaps as another machine saw it."""
         given = PurePosixPath(name.replace("\\", "/"))

@@ -45,8 +45,7 @@ def list_photos(path: Path, options: Reading) -> Listing:
         photos = [replace(photo, mask=None, masks=(), shapes=None) for photo in photos]
     refuse_inverted(photos := looked_into(photos))
     files = Files(found.root, ignored=found.ignored, notes=found.notes)
-    goods = {written.good for photo in photos if (written := manifests.of(photo.path))}
-    good = found.good or (goods.pop() if len(goods) == 1 else None)
+    good = manifests.good_class(photos) or found.good
     if not (photos := never_good_with_defects(files, photos, good, options)):
         raise InputError(" ".join([f"{path}: holds no photos.", *found.notes]))
     classes = frozenset(name for photo in photos for name in areas(photo))
@@ -70,10 +69,10 @@ def _read_file(path: Path, options: Reading, manifests: Manifests) -> Listing:
     suffix, kind = path.suffix.lower(), kinds.kind_of_file(path)
     if path.name == MANIFEST and manifests.around(path.parent):
         return _read_folder(path.parent, options, manifests)
-    if kind and kind not in (*kinds.FORMATS, kinds.NAMES):
-        raise kinds.unreadable(path, kind)
     if suffix in (".csv", ".tsv", ".txt"):
         return _read_table(path, options)
+    if kind and kinds.is_foreign(kind):
+        raise kinds.unreadable(path, kind)
     kind = "yolo" if suffix in YAML else kind or ("coco" if suffix == ".json" else None)
     if kind not in ("yolo", "coco", "cvat"):
         raise InputError(
@@ -89,8 +88,7 @@ def _read_file(path: Path, options: Reading, manifests: Manifests) -> Listing:
 def _read_table(path: Path, options: Reading) -> Listing:
     _refuse_options(options, f"the table {path}", "layout", "class_level", "subfolders")
     _refuse_options(options, f"{path}, which labels every photo", "unannotated")
-    found = read_table(path, options)
-    return replace(found, photos=[photo.of_part(photo.group) for photo in found.photos])
+    return read_table(path, options)
 
 
 def _read_folder(folder: Path, options: Reading, manifests: Manifests) -> Listing:
@@ -110,6 +108,8 @@ def _read_files(
         if yaml.suffix.lower() in YAML and (given or kinds.kind_of_file(yaml)):
             files = with_outside(files, yaml)
     own, photos, doubts = _photos(files, options, manifests)
+    if not options.good and (known_good := manifests.good_class(photos)):
+        options = options.replace(good=known_good)
     others = kinds.sort_others(files, [photo.path for photo in photos])
     form = _annotation_format(files, others, options)
     if given and form == "yolo":
@@ -117,16 +117,22 @@ def _read_files(
     elif given:
         others[options.layout] = [given]
     if not form and options.layout == "auto" and (table := _table(files, photos, others)):
-        return _read_table(table, options)
+        found = _read_table(table, options)
+        listed = {path for photo in found.photos for path in (photo.path, photo.mask)}
+        rest = Files(files.root, ignored=files.ignored, notes=found.notes)
+        unlisted = [photo.path for photo in photos if photo.path not in listed]
+        rest.leave_out(unlisted, f"photos have no label in {table.name}")
+        return replace(found, ignored=rest.ignored)
     _refuse_options(options, f"the folder {files.root}, only to a CSV", "group_column")
     if doubts and options.masks:
         raise InputError(doubts[0])
 
-    index = Namesakes(files, [photo.path for photo in photos if form or kinds.SIDES in others])
+    lists = [*others[kinds.SIDES], *others[kinds.LABELLED_SIDES]]
+    index = Namesakes(files, [photo.path for photo in photos if form or lists])
     if form:
         photos = _annotated(photos, index, form, others, is_partial=bool(given) and form != "yolo")
-    yamls = [path for path in others[kinds.NAMES] if form == "yolo" and path.suffix in YAML]
-    sides = listed_sides([photo.path for photo in photos], index, others[kinds.SIDES], yamls)
+    yamls = [path for path in others[kinds.NAMES] if form == "yolo" and path.suffix.lower() in YAML]
+    sides = listed_sides([photo.path for photo in photos], index, lists, yamls)
     photos = [replace(p, side=sides[p.path]) if p.path in sides else p for p in photos]
     photos = by_legend(files, photos, others[kinds.NAMES])
     refuse_inverted(photos)
@@ -137,11 +143,11 @@ def _read_files(
     layout, photos, good = (
         label_photos(files, photos, form, options) if photos else Labelled("folders", [], None)
     )
-    if layout in ("folders", "prefix") and not own and not Tree(files, photos).levels():
-        _refuse_unread_lists(others, options)
+    if not (form or own or layout == "masks"):
+        _refuse_unread_lists(files, photos, others, options)
     _account_for_others(files, others)
     stated = {photo.side for photo in photos}
-    if (len(stated) == 1 or stated == {"train", None}) and not any(p.derivation for p in photos):
+    if len(stated) == 1 or stated == {"train", None}:
         photos = [replace(p, side=None) if p.side else p for p in photos]  # one side is no split
     photos = [
         replace(p, side=written.photos[p.path].side) if (written := manifests.of(p.path)) else p
@@ -227,7 +233,9 @@ def _annotated(
     merged = {photo.path: photo for photo in photos}
     for new in found:
         old = merged.get(new.path, new)
-        shapes = (*old.shapes, *set(new.shapes or ()) - {*old.shapes}) if old.shapes else new.shapes
+        shapes = new.shapes
+        if old.shapes and old is not new:
+            shapes = tuple(dict.fromkeys((*old.shapes, *(shapes or ()))))
         label, side = old.label or new.label, old.side or new.side
         side = "train" if new.side == "train" else side
         merged[new.path] = replace(
@@ -241,10 +249,14 @@ def _annotated(
     return [photo for path, photo in merged.items() if path in listed or path.parent in homes]
 
 
-def _refuse_unread_lists(others: dict[str, list[Path]], options: Reading) -> None:
-    if options.layout == "auto" and (lists := [*others[kinds.TABLE], *others[kinds.LIST]]):
+def _refuse_unread_lists(
+    files: Files, photos: list[Photo], others: dict[str, list[Path]], options: Reading
+) -> None:
+    """Without class folders, a file that lists the photos is likelier to hold their labels."""
+    lists = [*others[kinds.TABLE], *others[kinds.LIST], *others[kinds.LABELLED_SIDES]]
+    if lists and options.layout == "auto" and not Tree(files, photos).levels():
         raise InputError(
-            f"{lists[0]}: lists these photos, and may hold their labels. Give the path of a CSV "
+            f"{lists[0]}: may hold the labels of these photos. Give the path of a CSV "
             "with the columns image and label, or pass over the file with data.layout=folders or "
             "data.layout=prefix."
         )
@@ -254,11 +266,9 @@ def _account_for_others(files: Files, others: dict[str, list[Path]]) -> None:
     about = dict.fromkeys(others[kinds.ABOUT])
     files.ignored.extend(about)
     unread = [path for path in files.others if path not in files.used and path not in about]
-    likely = {path for paths in others.values() for path in paths}
-    for kind, what in ((True, "files may hold labels, but were not used"), (False, "")):
-        paths = [path for path in unread if (path in likely) == kind]
-        files.note(paths, what or "files are neither photos nor labels that defaug reads")
-        files.ignored.extend(paths)
+    likely = {path for kind, paths in others.items() if kind for path in paths}
+    files.leave_out([path for path in unread if path in likely], "files may hold labels")
+    files.leave_out([path for path in unread if path not in likely], "files are of no known use")
 
 
 def _refuse_options(options: Reading, what: str, *names: str) -> None:

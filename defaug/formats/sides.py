@@ -23,8 +23,11 @@ def listed_sides(
     stated += [(s, path) for path in lists if path not in given and (s := side_in_name(path.stem))]
     files.used.update(lists)
     found: dict[Path, set[Side]] = defaultdict(set)
+    trained = {path for side, path in stated if side == "train"}
     for side, path in stated:
         files.used.add(path)
+        if side != "train" and path in trained:
+            continue  # Ultralytics needs a val, so sets without one give train again
         if path.is_dir():
             depth = len(path.parts)
             named = [photo for photo in photos if photo.parts[:depth] == path.parts]

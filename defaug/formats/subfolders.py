@@ -19,17 +19,18 @@ def within_classes(
     files: Files, photos: list[Photo], below: Sequence[Chain], options: Reading
 ) -> list[Photo]:
     """`below` has each photo's folders under that of its class. The first clear level counts."""
-    scopes, doubts = [photo.label for photo in photos], {}
-    for level, names in enumerate(_levels(photos, below)):
+    scopes = [photo.label for photo in photos]
+    doubts: list[tuple[str, list[str]]] = []
+    for names in _levels(photos, below):
         if doubts and 2 * sum(map(bool, names)) < sum(map(bool, below)):
             break
         keys = _keys(photos, names, scopes)
         if not (doubt := _doubt(photos, names, keys)):
             return _kept_together(photos, keys, options)
-        doubts[level] = doubt, keys
+        doubts.append((doubt, keys))
     if not doubts:
         return _without_parts(files, photos, options)
-    doubt, keys = doubts[min(doubts)]
+    doubt, keys = doubts[0]
     if options.subfolders is None and not options.group_pattern:
         raise InputError(
             f"{files.root}: {doubt}. Set data.subfolders=parts if each sub-folder holds one part, "

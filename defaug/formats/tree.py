@@ -164,12 +164,13 @@ def _class_level(tree: Tree, options: Reading) -> int:
         if any(map(is_good, names)):
             break
         is_wrapper = with_good and (2 * len(with_good) > len(names) or are_numbered(names))
-        if is_wrapper or (inner and (are_dates or (len(inner) == len(names) == 1))):
+        has_words = bool(inner) and not (len(inner) > 1 and are_numbered(inner))
+        if is_wrapper or (are_dates and has_words) or len(inner) == len(names) == 1:
             continue
         if are_dates and len(names) > 1:
             raise InputError(
                 f"{root}: its folders, such as '{min(names)}', are dates and not classes. Sort the "
-                "photos into class folders, or set data.layout=prefix or data.layout=folders."
+                "photos into class folders, or set data.class_level or data.layout=folders."
             )
         if options.subfolders or options.group_pattern or len(inner) < 2:
             break

@@ -32,7 +32,9 @@ def read_yolo(documents: list[Path], photos: Namesakes, class_lists: list[Path])
     """Each label file takes its names from the nearest list, since batches may number their own."""
     files, read_classes = photos.files, cache(_read_classes)
     if not class_lists:
-        raise InputError(f"{files.root}: has YOLO labels, but no data.yaml to name the classes.")
+        raise InputError(
+            f"{files.root}: has YOLO labels, but no data.yaml with the classes' names."
+        )
     ranked = sorted(class_lists, key=lambda path: path.suffix.lower() not in YAML)
     homes = {path.parent: path for path in reversed(ranked)}
 
