@@ -12,27 +12,27 @@ from defaug.interfaces.component import Component, Setup
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.metric import Metric, Need, Score
 from defaug.options import LocalPath, Options
-from defaug.samples.spec import ImageSpec
-from defaug.workflow.design import Study
 from defaug.runs.study_record import Claim, Evaluation
+from defaug.samples.spec import ImageSpec
 from defaug.workflow.api import Adviser, Recipe, Result
+from defaug.workflow.design import Study
 
 if TYPE_CHECKING:
-    from defaug.interfaces.models import Findings as Findings
-    from defaug.measure.statistics import macro_f1 as macro_f1
-    from defaug.samples.defects import Defect as Defect
-    from defaug.samples.defects import Defects as Defects
-    from defaug.samples.sample import Sample as Sample
     from defaug.data.load import load_images as load_images
     from defaug.interfaces.evidence import Evidence as Evidence
     from defaug.interfaces.models import ClassifierModel as ClassifierModel
+    from defaug.interfaces.models import Findings as Findings
     from defaug.interfaces.models import GeneratorModel as GeneratorModel
     from defaug.interfaces.models import Lesson as Lesson
     from defaug.measure.score import score as score
+    from defaug.measure.statistics import macro_f1 as macro_f1
     from defaug.runtime.context import Context as Context
     from defaug.runtime.device import Runtime as Runtime
     from defaug.samples.batch import Batch as Batch
+    from defaug.samples.defects import Defect as Defect
+    from defaug.samples.defects import Defects as Defects
     from defaug.samples.images import Images as Images
+    from defaug.samples.sample import Sample as Sample
     from defaug.workflow.compare import compare as compare
     from defaug.workflow.study_result import StudyResult as StudyResult
     from defaug.workflow.sweep import sweep as sweep

@@ -64,7 +64,14 @@ class Options(BaseModel):
 T = TypeVar("T", bound=BaseModel)
 
 
-def validated(model: type[T], values: object, origin: object, base: Path | None = None, *, stored: bool = False) -> T:
+def validated(
+    model: type[T],
+    values: object,
+    origin: object,
+    base: Path | None = None,
+    *,
+    stored: bool = False,
+) -> T:
     """Build a model, or raise an `InputError` with one line for each key at fault."""
     try:
         return model.model_validate(values, context={"base": base, "stored": stored})

@@ -55,6 +55,6 @@ def no_fitting(monkeypatch):
     def forbid(*, decoding=False):
         monkeypatch.setattr("defaug.plan.jobs.Job.fit", fail)
         if decoding:
-            monkeypatch.setattr("defaug.data.scan.read_photo", fail)
+            monkeypatch.setattr("defaug.data.scan.read_pixels", fail)
 
     return forbid

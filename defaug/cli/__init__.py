@@ -37,7 +37,9 @@ class _Main(click.Group):
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 
-@click.group(cls=_Main, commands=[recipe, data, plugins, generate, score, predict, evaluate, export, cache])
+@click.group(
+    cls=_Main, commands=[recipe, data, plugins, generate, score, predict, evaluate, export, cache]
+)
 @click.version_option(package_name="defaug")
 def main() -> None:
     """Expand a few defect photos, train a classifier, and learn whether the new images helped.

@@ -6,7 +6,14 @@ from typing import Any
 
 import click
 
-from defaug.cli.shared import PATH, data_options, json_option, overwrite_option, settings_option, show
+from defaug.cli.shared import (
+    PATH,
+    data_options,
+    json_option,
+    overwrite_option,
+    settings_option,
+    show,
+)
 from defaug.data.options import Split
 from defaug.errors import InputError, listing
 
@@ -44,7 +51,8 @@ def check(
     from defaug.report.contact_sheet import write_contact_sheet
     from defaug.split.sides import divide
 
-    findings = audit(photos := survey(options)) | {"contact_sheet": None}
+    findings = audit(photos := survey(options))
+    findings["contact_sheet"] = None
     try:
         findings["contact_sheet"] = str(write_contact_sheet(photos, sheet, overwrite).absolute())
     except (InputError, OSError) as error:

@@ -22,9 +22,9 @@ from defaug.cli.shared import (
 )
 from defaug.documents import parse_yaml
 from defaug.errors import InputError
-from defaug.workflow.api import Recipe, Result
-from defaug.runs.files import refuse_to_replace, replacing
 from defaug.registry import registry
+from defaug.runs.files import refuse_to_replace, replacing
+from defaug.workflow.api import Recipe, Result
 from defaug.workflow.design import REPEATS
 
 if TYPE_CHECKING:
@@ -167,8 +167,8 @@ def check(source: str, data: str | None, settings: tuple[str, ...], timed: bool)
     if chosen.data.path is None and not timed:
         click.echo("The recipe is valid. Pass --data to check it against photos too.")
         return
-    from defaug.train.estimate import announce, foreseen, training_seconds
     from defaug.plan.prepare import prepare
+    from defaug.train.estimate import announce, foreseen, training_seconds
     from defaug.workflow.run import describe
 
     plan = prepare(chosen)

@@ -24,7 +24,9 @@ from defaug.runs.files import refuse_to_replace, replacing
 from defaug.workflow.api import Recipe, Result
 
 run_argument = click.argument("run", type=PATH)
-polygons_option = click.option("--polygons", is_flag=True, help="In YOLO, outlines instead of boxes.")
+polygons_option = click.option(
+    "--polygons", is_flag=True, help="In YOLO, outlines instead of boxes."
+)
 DEFAULT_METRICS = ("is", "fid", "ssim")
 
 
@@ -103,8 +105,8 @@ def score(
     if network and not takers:
         raise InputError(f"--{min(network)}: none of these metrics uses a feature network.")
     chosen = [metric.replace(**network) if metric in takers else metric for metric in listed]
-    from defaug.report.summary import scores_summary
     from defaug.measure import score as scoring
+    from defaug.report.summary import scores_summary
 
     scores = scoring.score(real, synthetic, chosen, device or "auto")
     if as_json:
@@ -209,7 +211,7 @@ def export(
     if onnx:
         gap = result.export(onnx, overwrite=overwrite)
         click.echo(f"Wrote {onnx}. On real photos its scores are within {gap:.1e} of torch's.")
-    for folder, form in ((coco, "coco"), (yolo, outlined)):
+    for folder, form in ((coco, _form("coco", False)), (yolo, outlined)):
         if folder:
             result.export_dataset(folder, form, overwrite=overwrite)
             show_written(folder)

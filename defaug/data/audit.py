@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from defaug.data.load import Photos
-from defaug.parts.grouping import GUESSED
+from defaug.formats.photo import GUESSED
 
 
 def audit(photos: Photos) -> dict[str, Any]:
@@ -48,5 +48,3 @@ def audit(photos: Photos) -> dict[str, Any]:
         "conflicts": list(photos.conflicts),
         "notes": [photos.about_good, *photos.listing.notes],
     }
-
-

@@ -1,6 +1,5 @@
 """Cut a frame into equal squares around its defects."""
 
-import math
 import random
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,7 +25,9 @@ def crops(frame: Sample, side: int, good: int | None) -> Iterator[Sample]:
         size, inside = (bottom - top, right - left), None
         if defects is not None:
             near = ((boxes[:, :2] < (right, bottom)) & (boxes[:, 2:] > (left, top))).all(1)
-            inside = Defects(frame.size, [defects[i] for i in near.nonzero()[0]]).cropped(*window)
+            inside = Defects(
+                frame.size, [defects[i] for i in np.flatnonzero(near).tolist()]
+            ).cropped(*window)
         identity = digest(frame.id, window)[:16]
         yield replace(
             frame,
@@ -46,12 +47,14 @@ def _windows(frame: Sample, side: int, good: int | None) -> Iterator[tuple[int, 
         (frame.label, chance.uniform(0, height), chance.uniform(0, width))
         for _ in range(CROPS_OF_A_GOOD_FRAME)
     ]
-    corners: dict[tuple[int, ...], list[tuple[int, int]]] = defaultdict(list)
+    corners: dict[tuple[float, ...], list[tuple[int, int]]] = defaultdict(list)
     for label, y, x in centres:
-        cells = product([label], *((math.floor(at / side) - 1, at // side) for at in (y, x)))
+        cells = product([label], *((at // side - 1, at // side) for at in (y, x)))
         earlier = (corner for cell in cells for corner in corners[cell])
         margin = side / 8
-        if not any(margin <= y - t < side - margin and margin <= x - u < side - margin for t, u in earlier):
+        if not any(
+            margin <= y - t < side - margin and margin <= x - u < side - margin for t, u in earlier
+        ):
             # Off centre, or a classifier would look for defects only in the middle.
             top, left = (
                 max(0, min(round(centre - side * chance.uniform(0.3, 0.7)), length - side))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import os
 import re
-import statistics
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,8 +29,6 @@ from defaug.runtime.cache import cached
 from defaug.samples.defects import Defects
 from defaug.samples.images import Images
 from defaug.samples.sample import Sample
-
-MOSTLY_MASKED = 0.9
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -108,7 +105,6 @@ def survey(options: Data) -> Photos:
     parts = find_parts(list(shots.values()), options.find_parts)
     groups = dict(zip(shots, parts.likely, strict=True))
     rows = [_sample(f, labels[f.photo.label], good, groups.get(f.photo, "")) for f in frames]
-    _check_masks(rows)
     if options.crop:
         rows = [crop for row in rows for crop in crops(row, options.crop, labels.get(good or ""))]
 
@@ -189,7 +185,7 @@ def _shot(frame: Frame, root: Path, pattern: str | None) -> Shot:
         group, hints = group or part, (part,)
     elif pattern and not group:
         raise InputError(f"data.group_pattern: '{pattern}' does not match {name}.")
-    ids = frame.pixels.frame_id, *sorted(photo.derivation and photo.derivation.sources or ())
+    ids = frame.pixels.frame_id, *sorted((photo.derivation and photo.derivation.sources) or ())
     return Shot(name, ids, photo.label, group, hints, partial(thumbnail_of, frame.pixels))
 
 
@@ -197,7 +193,9 @@ def _sample(frame: Frame, label: int, good: str | None, group: str) -> Sample:
     identity, known = frame.pixels.frame_id, frame.photo.derivation
     flawed = sum(area for name, area in frame.areas.items() if name != good)
     share = min(1, flawed / math.prod(frame.pixels.size))
-    sample = Sample(identity, label, frame.pixels, frame.marks, share, group=group, photo=frame.photo)
+    sample = Sample(
+        identity, label, frame.pixels, frame.marks, share, group=group, photo=frame.photo
+    )
     if not known:
         return replace(sample, sources=frozenset([identity]))
     sources = known.sources or frozenset()
@@ -217,13 +215,3 @@ def _conflicts(frames: Sequence[Frame], good: str | None) -> Iterator[str]:
     for frame in frames:
         if frame.photo.label == good and (flaws := frame.areas.keys() - {good}):
             yield f"{frame.photo.path}: is in the good class, but has a '{min(flaws)}' defect."
-
-
-def _check_masks(rows: Sequence[Sample]) -> None:
-    drawn = [(row.defect_share, row.photo.mask) for row in rows if row.photo and row.defect_share]
-    shares, masks = zip(*[pair for pair in drawn if pair[1]] or [(0, None)], strict=True)
-    if statistics.median(shares) > MOSTLY_MASKED:
-        raise InputError(
-            f"the masks, such as {masks[0]}, cover most of their photos. Draw defects white on "
-            "black, or set data.masks=false."
-        )

@@ -30,10 +30,6 @@ class Data(Reading):
         None, description="With `size: native`, the size at which classifiers and GANs work."
     )
     guess_good: bool = Field(True, description="Without `good`, find that class by name or masks.")
-    group_pattern: str | None = Field(
-        None,
-        description="A regular expression that finds the part's name in a photo's relative path.",
-    )
     find_parts: bool = Field(True, description="Group photos by their likeness.")
     crop: Length | None = Field(
         None, description="Work on squares of this many source pixels, cut around each defect."

@@ -50,7 +50,9 @@ class _Header:
         return PhotoPixels((channels, *size), self.depth, path, self.id, size, self.peak)
 
 
-def scan(photos: Sequence[Photo], classes: Sequence[str], size: Size | None) -> Iterator[Frame | str]:
+def scan(
+    photos: Sequence[Photo], classes: Sequence[str], size: Size | None
+) -> Iterator[Frame | str]:
     """Each photo's frame, or what is wrong with it. `size` is a view that will be asked for."""
     numbers = {name: number for number, name in enumerate(classes)}
     cache_root().mkdir(parents=True, exist_ok=True)
@@ -89,7 +91,9 @@ def scan(photos: Sequence[Photo], classes: Sequence[str], size: Size | None) -> 
 
 def thumbnail_of(pixels: PhotoPixels) -> Thumbnail:
     key = REVISION, pixels.frame_id
-    return Thumbnail(remembered("thumbnails", key, lambda: Thumbnail.of(pixels.at()).png), pixels.size)
+    return Thumbnail(
+        remembered("thumbnails", key, lambda: Thumbnail.of(pixels.at()).png), pixels.size
+    )
 
 
 def _marks(

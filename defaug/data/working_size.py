@@ -34,7 +34,9 @@ def default_size(rows: Sequence[Sample], options: Data) -> Size:
     stretch = 1 if 0.5 < aspect < 2 else math.sqrt(min(16, max(1 / 16, aspect)))
     # Each class's lowest tenth is passed over, or one stray click in a mask would decide.
     smallest = min((shares[len(shares) // 10] for shares in _shares(rows)), default=1)
-    side = USUAL_SIDE * next((s for s in SCALES if smallest * (USUAL_SIDE * s) ** 2 >= 1), SCALES[-1])
+    side = USUAL_SIDE * next(
+        (s for s in SCALES if smallest * (USUAL_SIDE * s) ** 2 >= 1), SCALES[-1]
+    )
     return 16 * round(side / stretch / 16), 16 * round(side * stretch / 16)
 
 

@@ -52,10 +52,16 @@ def _sources(run: RunFolder, wanted: list[Path]) -> Photos:
 
 def _in_runs_terms(run: RunFolder, images: Images) -> Images:
     record = run.record
-    labels = {old: record.classes.index(n) for old, n in enumerate(images.classes) if n in record.classes}
+    labels = {
+        old: record.classes.index(n) for old, n in enumerate(images.classes) if n in record.classes
+    }
     try:
         rows = tuple(row.relabelled(labels) for row in images.rows)
     except KeyError as error:
         name = images.classes[error.args[0]]
-        raise InputError(f"{run.folder}: has no class '{name}', which its photos now have.") from None
-    return replace(images.with_rows(rows), spec=record.spec, classes=tuple(record.classes), good=record.good)
+        raise InputError(
+            f"{run.folder}: has no class '{name}', which its photos now have."
+        ) from None
+    return replace(
+        images.with_rows(rows), spec=record.spec, classes=tuple(record.classes), good=record.good
+    )

@@ -25,7 +25,15 @@ from defaug.runtime.device import Runtime
 from defaug.runtime.progress import track
 from defaug.samples.images import Images
 
-_HOW_TO_READ = {"group_pattern", "group_column", "subfolders", "unannotated", "layout", "masks"}
+_HOW_TO_READ = {
+    "group_pattern",
+    "group_column",
+    "subfolders",
+    "unannotated",
+    "layout",
+    "masks",
+    "class_level",
+}
 
 
 def evaluate(
@@ -38,8 +46,10 @@ def evaluate(
     runtime, runs = Runtime.choose(device), [run, *filter(None, [against])]
     inspectors = [Inspector.of(one, runtime) for one in runs]
     if isinstance(source, Photos):
-        source, options = str(source.options.path), source.options.given() | options
-        options = {key: v for key, v in options.items() if key not in ("path", "size", "model_size")}
+        options, source = source.options.given() | options, str(source.options.path)
+        options = {
+            key: v for key, v in options.items() if key not in ("path", "size", "model_size")
+        }
     photos = _load(run, source, options)
     reasons = _set_aside(photos, runs)
     unseen = photos.where(lambda row: row.name not in reasons)
@@ -57,7 +67,9 @@ def evaluate(
         notes.append(f"The model does not know {', '.join(map(repr, new))}, and cannot name them.")
     difference = None
     if against:
-        gain, interval, verdict = gain_between_models(judged.answers, _aligned(other[0], judged).answers)
+        gain, interval, verdict = gain_between_models(
+            judged.answers, _aligned(other[0], judged).answers
+        )
         names = {"recipe": run.folder.name, "against": against.folder.name, "claim": ""}
         difference = Difference(**names, gain=gain, interval=interval, verdict=verdict)
     return Evaluation(
@@ -125,7 +137,7 @@ def _judged(run: RunFolder, inspector: Inspector, images: Images) -> Judged:
             classes.append(name)
     if len(classes) - len(spelt) == len(labels) and len(labels) > 1:
         raise InputError(
-            f"{run.folder}: knows none of the photos' classes, only:{listing(run.record.classes, 20)}"
+            f"{run.folder}: knows none of these classes, only:{listing(run.record.classes, 20)}"
         )
     rows = tuple(replace(row, label=labels[row.label] or 0, marks=None) for row in images.rows)
     each = track(rows, "Classifying", len(rows))

@@ -16,7 +16,7 @@ from torch.export import Dim
 from defaug.deploy.inspector import Inspector
 from defaug.errors import DefaugError, InputError
 from defaug.formats.decode import read_pixels
-from defaug.formats.manifest import SYNTHETIC_MARK
+from defaug.formats.names import SYNTHETIC_MARK
 from defaug.formats.table import table_rows
 from defaug.runs.files import refuse_to_replace, replacing
 from defaug.runs.folder import RunFolder
@@ -36,7 +36,11 @@ def export_onnx(run: RunFolder, path: Path, overwrite: bool) -> float:
     pipeline.to(memory_format=torch.contiguous_format)
     side = 3 * (pipeline.framing.tile or 0)
     example = torch.zeros(
-        2, side + 97, 2 * side + 101, 3, dtype=torch.uint8 if record.spec.depth == 8 else torch.uint16
+        2,
+        side + 97,
+        2 * side + 101,
+        3,
+        dtype=torch.uint8 if record.spec.depth == 8 else torch.uint16,
     )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -72,7 +76,9 @@ def export_onnx(run: RunFolder, path: Path, overwrite: bool) -> float:
     return difference
 
 
-def _difference(session: onnxruntime.InferenceSession, pipeline: Inspector, run: RunFolder) -> float:
+def _difference(
+    session: onnxruntime.InferenceSession, pipeline: Inspector, run: RunFolder
+) -> float:
     """Against the path that `predict` takes, not against the module that was exported."""
     differences = []
     for pixels in islice(_real_photos(run), CHECKED_PHOTOS):

@@ -45,7 +45,9 @@ class Inspector(nn.Module):
     @classmethod
     def of(cls, run: RunFolder, runtime: Runtime) -> Self:
         record, recipe = run.record, run.part_of_recipe(classifier=True)
-        if not ((classifier := recipe.classifier) and record.classifier and record.classifier.folder):
+        if not (
+            (classifier := recipe.classifier) and record.classifier and record.classifier.folder
+        ):
             raise InputError(f"{run.folder}: this run trained no classifier.")
 
         def build() -> ClassifierModel:
@@ -60,7 +62,9 @@ class Inspector(nn.Module):
         count, white = image.shape[0], 255 if self.spec.depth == 8 else self.spec.white
         views = self.framing.all_views(image.float().permute(0, 3, 1, 2))
         views = torch.cat([views] * 3, dim=1).index_select(1, torch.arange(3))  # grey or RGB
-        found = self.model.findings(match_channels((views / white).clamp(max=1), self.spec.channels))
+        found = self.model.findings(
+            match_channels((views / white).clamp(max=1), self.spec.channels)
+        )
         scores = self._of_whole(found.scores.unflatten(0, (count, -1)))
         # A graph cannot raise, so a photo on another scale gets an index past the last class.
         is_off_scale = (views > white).float().reshape(count, -1).mean(1) > MOST_OFF_SCALE

@@ -11,7 +11,7 @@ from defaug.formats.photo import Photo
 
 OUTPUT_MARKER = ".defaug-output"
 CONTACT_SHEET = "defaug-contact-sheet.png"
-JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", CONTACT_SHEET}
+JUNK = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 IMAGE_SUFFIXES = SUFFIXES | UNREADABLE_SUFFIXES
 
 
@@ -82,4 +82,4 @@ def walk(root: Path) -> Files:
 
 
 def is_junk(name: str) -> bool:
-    return name.startswith(".") or name.lower() in JUNK
+    return name.startswith((".", CONTACT_SHEET.removesuffix(".png"))) or name.lower() in JUNK

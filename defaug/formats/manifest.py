@@ -12,8 +12,8 @@ from defaug.errors import InputError
 from defaug.formats.annotation import reading
 from defaug.formats.entry import Entry, Outgoing
 from defaug.formats.names import DEFECTS, MANIFEST, PROVENANCE, SYNTHETIC_MARK
-from defaug.formats.photo import SIDE_NAMES, Derivation, Origin, Photo, Runs, Shape
-from defaug.formats.table import GUESSED, table_rows
+from defaug.formats.photo import GUESSED, SIDE_NAMES, Derivation, Origin, Photo, Runs, Shape
+from defaug.formats.table import table_rows
 from defaug.hashing import digest
 from defaug.pictures import encode
 from defaug.runtime.progress import track

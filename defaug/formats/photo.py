@@ -16,6 +16,8 @@ SIDE_NAMES: dict[str, Side] = {
     "test": "test",
     "testing": "test",
 }
+GUESSED = "guessed:"
+"""Starts the name of a part that the user did not name."""
 COPY_ENDING = re.compile(
     r"(_(jpe?g|png|bmp|tiff?))?\.rf\.[0-9a-z]+$|( - copy| copy| \(copy( \d+)?\))( \(?\d+\)?)?$",
     re.IGNORECASE,
@@ -94,8 +96,13 @@ class Photo:
     """Photos that share a hint probably show one part, as those in one sub-folder do."""
     side: Side | None = None
     derivation: Derivation | None = None
-    window: tuple[int, int, int, int] | None = None
-    """The (top, left, bottom, right) of a crop."""
+
+    def __hash__(self) -> int:
+        return hash(self.path)  # not of its shapes, which may be thousands
+
+    @property
+    def is_annotated(self) -> bool:
+        return self.mask is not None or self.shapes is not None
 
     @property
     def is_synthetic(self) -> bool:

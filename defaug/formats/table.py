@@ -18,11 +18,10 @@ from defaug.errors import InputError, listing, suggest
 from defaug.formats.columns import part_columns, part_key, plain_name
 from defaug.formats.files import Listing
 from defaug.formats.options import Reading
-from defaug.formats.photo import SIDE_NAMES, Photo
+from defaug.formats.photo import GUESSED, SIDE_NAMES, Photo
 
 COLUMNS = ("image", "label", "mask", "group", "split")
 NEEDED = ("image", "label")
-GUESSED = "guessed:"
 _MANIFEST_COLUMNS = {"origin", "stage", "sources"}
 _BOX_COLUMNS = (
     *("xmin ymin xmax ymax", "minx miny maxx maxy", "x0 y0 x1 y1", "x1 y1 x2 y2"),

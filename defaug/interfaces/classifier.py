@@ -5,8 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
-from pydantic import Field
-
 from defaug.interfaces.loop import Loop
 from defaug.samples.spec import ImageSpec
 

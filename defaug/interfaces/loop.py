@@ -22,4 +22,3 @@ class Loop(Learner):
     keep: Literal["last", "best"] = Field(
         "last", description="The last weights, or those with the lowest validation loss."
     )
-

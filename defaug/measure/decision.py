@@ -10,8 +10,8 @@ import torch
 from scipy.special import betaincinv
 from torch import Tensor
 
+from defaug.formats.photo import GUESSED
 from defaug.measure.statistics import Answers
-from defaug.parts.grouping import GUESSED
 from defaug.runs.record import OperatingPoint, Rate
 from defaug.samples.images import Images
 

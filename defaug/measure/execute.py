@@ -1,7 +1,7 @@
 """Do a plan's work. Everything goes through the cache, and nothing else is written."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -48,7 +48,7 @@ class Outcome:
 @naming_what_to_lower("Sampling or scoring")
 def execute(plan: Plan) -> Outcome:
     recipe, sides = plan.recipe, plan.sides
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     judged = threshold = None
     if plan.folds:
         judged, threshold = _cross_validate(plan, seconds)
@@ -80,7 +80,7 @@ def _expanded(plan: Plan) -> tuple[Images, list[Fitted]]:
     return images, expander.fits
 
 
-def _cross_validate(plan: Plan, seconds: Counter[str]) -> tuple[Judged, float | None]:
+def _cross_validate(plan: Plan, seconds: dict[str, float]) -> tuple[Judged, float | None]:
     folds = []
     for number, fold in enumerate(plan.folds, 1):
         say(f"Cross-validating: fold {number} of {len(plan.folds)}")
@@ -88,7 +88,9 @@ def _cross_validate(plan: Plan, seconds: Counter[str]) -> tuple[Judged, float | 
         trained = Trained(fold, images)
         probabilities, scoring = trained.probabilities(fold.sides.test)
         trained.model.cache_clear()
-        seconds["cross-validating"] += scoring + sum(f.record.seconds for f in (*fits, trained.fitted))
+        seconds["cross-validating"] += scoring + sum(
+            f.record.seconds for f in (*fits, trained.fitted)
+        )
         folds.append(Judged.at(fold.sides.test, probabilities, None))
 
     def pooled(some: list[Judged]) -> Judged:

@@ -11,10 +11,10 @@ from defaug.errors import InputError, suggest
 from defaug.interfaces.component import Setup
 from defaug.interfaces.evidence import Evidence
 from defaug.interfaces.metric import Metric, Score
-from defaug.recipe.model import RecipeValue
 from defaug.measure.execute import measure
 from defaug.plan.plan import Plan, named
 from defaug.plan.prepare import check_plugins
+from defaug.recipe.model import RecipeValue
 from defaug.runtime.context import Context
 from defaug.runtime.device import Runtime
 from defaug.samples.images import Images
@@ -34,7 +34,9 @@ def score(
     if not isinstance(synthetic, Photos):
         synthetic = load_images(synthetic, find_parts=False)
         sizes = {row.size for row in synthetic.rows}
-        height, width = (min(1024, max(16, n)) for n in (sizes.pop() if len(sizes) == 1 else (128, 128)))
+        height, width = (
+            min(1024, max(16, n)) for n in (sizes.pop() if len(sizes) == 1 else (128, 128))
+        )
         size = height, width
     else:
         size = synthetic.spec.size
@@ -47,7 +49,9 @@ def score(
     made = synthetic.of_origin("generated").rows or synthetic.rows
     if len(synthetic.classes) == 1 and synthetic.classes[0] not in real.classes:
         # A plain folder has no classes to match, so each side is taken as a whole.
-        photos = Images(spec, ("all",), tuple(replace(row, label=0, marks=None) for row in photos.rows))
+        photos = Images(
+            spec, ("all",), tuple(replace(row, label=0, marks=None) for row in photos.rows)
+        )
         labels = [0]
     else:
         for name in {synthetic.classes[row.label] for row in made} - set(real.classes):
@@ -55,7 +59,9 @@ def score(
                 f"{real.options.path}: has no class '{name}'. {suggest(name, real.classes)}"
             )
         labels = [real.classes.index(n) if n in real.classes else 0 for n in synthetic.classes]
-    generated = photos.with_rows(replace(row, label=labels[row.label], group="", marks=None) for row in made)
+    generated = photos.with_rows(
+        replace(row, label=labels[row.label], group="", marks=None) for row in made
+    )
 
     nothing = photos.with_rows([])
     check_plugins({f"metrics.{i}": m for i, m in enumerate(metrics)}, Setup(photos, len(generated)))

@@ -20,8 +20,8 @@ import numpy as np
 from scipy.special import stdtrit
 from torch import Tensor
 
-from defaug.samples.defects import Array
 from defaug.runs.study_record import Verdict
+from defaug.samples.defects import Array
 
 A = TypeVar("A", Array, Tensor)
 SWAPS = 2000
@@ -62,7 +62,11 @@ def score_interval(answers: Answers) -> tuple[float, float] | None:
     wrong[:, 1, tested] += extra
     others = (1 - np.eye(classes))[tested] / max(1, classes - 1)
     wrong[:, 2] += extra @ others
-    low, high, score = np.quantile(_f1(wrong), 0.025), np.quantile(_f1(right), 0.975), f1_of(answers)
+    low, high, score = (
+        np.quantile(_f1(wrong), 0.025),
+        np.quantile(_f1(right), 0.975),
+        f1_of(answers),
+    )
     return min(float(low), score), max(float(high), score)
 
 
@@ -120,7 +124,8 @@ def _tallies(answers: Answers, classes: int) -> Array:
 
 
 def _f1(tallies: Array) -> Array:
-    return macro_f1(*np.moveaxis(tallies.astype(np.float64), -2, 0))
+    hits, photos, predictions = np.moveaxis(tallies.astype(np.float64), -2, 0)
+    return np.asarray(macro_f1(hits, photos, predictions))
 
 
 def macro_f1(hits: A, photos: A, predictions: A) -> A:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from scipy.cluster.hierarchy import DisjointSet
 
 from defaug.documents import read_json, write_json
-from defaug.formats.photo import COPY_ENDING
+from defaug.formats.photo import COPY_ENDING, GUESSED
 from defaug.parts.likeness import Likeness, compare
 from defaug.parts.names import Pair, bursts, part_field
 from defaug.parts.thumbnail import Thumbnail
@@ -16,8 +16,6 @@ from defaug.runtime.cache import cached
 from defaug.runtime.progress import say
 
 REVISION = 2
-GUESSED = "guessed:"
-"""Starts the name of a part that the user did not name."""
 FIXTURE_PHOTOS, FIXTURE_SHARE = 4, 0.1
 
 

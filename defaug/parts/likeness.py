@@ -52,7 +52,9 @@ def compare(thumbnails: Sequence[Thumbnail], only_copies: bool = False) -> Liken
     for pair in copies:
         sets.merge(*pair)
     kept = sorted(min(members) for members in sets.subsets())
-    found = _matches(grains[kept], outlines[kept]) if len(kept) > 2 and not only_copies else [[]] * 4
+    found = (
+        _matches(grains[kept], outlines[kept]) if len(kept) > 2 and not only_copies else [[]] * 4
+    )
     return Likeness(copies, *([(kept[a], kept[b]) for a, b in pairs] for pairs in found))
 
 
@@ -128,11 +130,16 @@ def _matches(grains: Tensor, outlines: Tensor) -> list[list[Pair]]:
     others = _nearest(normalize(joint - joint.mean(0)), min(NEIGHBOURS, count - 1))
     peaks, holes = torch.empty(others.shape), torch.empty(others.shape)
     strides = torch.linspace(1, count - 1, STRANGERS + 2)[1:-1].round().long()
-    strangers, luck = (torch.arange(count)[:, None] + strides) % count, torch.empty(count, STRANGERS)
+    strangers, luck = (
+        (torch.arange(count)[:, None] + strides) % count,
+        torch.empty(count, STRANGERS),
+    )
     for rows in torch.arange(count).split(4):
-        turns = sum(
-            views[others[rows]].flatten(2) @ _all_turns(views[rows]).flatten(2).mT
-            for views in (spectra, shapes)
+        turns = torch.add(
+            *(
+                views[others[rows]].flatten(2) @ _all_turns(views[rows]).flatten(2).mT
+                for views in (spectra, shapes)
+            )
         )
         turns[..., 0] += 0.1  # in doubt, as it lies
         mine = _all_turns(grains[rows])[torch.arange(len(rows))[:, None], turns.argmax(2)]

@@ -24,7 +24,9 @@ class Thumbnail:
     def of(cls, pixels: Array) -> "Thumbnail":
         size = pixels.shape[1], pixels.shape[2]
         shrunk = _scaled(size, SIDE / math.sqrt(math.prod(size)))
-        grey = np.mean([_resized(plane, shrunk) for plane in pixels], axis=0, dtype=np.float32)
+        grey: Array = np.mean(
+            [_resized(plane, shrunk) for plane in pixels], axis=0, dtype=np.float32
+        )
         if pixels.itemsize > 1:
             grey *= 255 / max(1, grey.max())
         return cls(cv2.imencode(".png", grey.round().astype(np.uint8))[1].tobytes(), size)

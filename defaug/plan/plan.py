@@ -98,5 +98,3 @@ def named(plugins: Iterable[C]) -> dict[str, C]:
         seen[plugin.name] += 1
         result[plugin.name + (f"-{n}" if (n := seen[plugin.name]) > 1 else "")] = plugin
     return result
-
-

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from defaug.data.load import Photos, load
+from defaug.data.load import load
 from defaug.data.options import USUAL_SHARE, Split
 from defaug.data.working_size import check_defects
 from defaug.documents import read_text
@@ -61,7 +61,9 @@ def _fold_count(recipe: RecipeValue, sides: Sides) -> int:
     if not (recipe.adviser and recipe.classifier) or is_chosen or (sides.is_stated and test.rows):
         return 0
     parts = [{row.group for row in test.of_class(c).rows} for c in set(sides.train.labels.tolist())]
-    is_enough = len(set().union(*parts)) >= ENOUGH_TEST_PARTS and min(map(len, parts)) >= ENOUGH_OF_A_CLASS
+    is_enough = (
+        len(set().union(*parts)) >= ENOUGH_TEST_PARTS and min(map(len, parts)) >= ENOUGH_OF_A_CLASS
+    )
     return 0 if is_enough or recipe.classifier.validation_use() == "choice" else FOLDS
 
 

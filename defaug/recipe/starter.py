@@ -20,7 +20,10 @@ def starter_recipe(photos: Photos | None, home: Path) -> str:
     about, split, classes = "", "{test: 0.15}", 2
     if photos is not None:
         data, classes = _data_lines(photos, home), len(set(photos.labels.tolist()))
-        parts = [len({r.group for r in photos.of_class(label).rows}) for label in set(photos.labels.tolist())]
+        parts = [
+            len({r.group for r in photos.of_class(label).rows})
+            for label in set(photos.labels.tolist())
+        ]
         about = f"# {len(photos)} photos in {classes} classes; the rarest has {min(parts)} parts.\n"
         if min(parts) < 20:
             split = "{test: 0.3}"

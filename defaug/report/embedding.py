@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from defaug.interfaces.models import ClassifierModel
-from defaug.samples.images import Images, Row
+from defaug.samples.images import Images
+from defaug.samples.sample import Sample
 
 MOST_OF_A_KIND = 150
 FEWEST = 8
@@ -22,7 +23,7 @@ class Dot:
 def feature_map(model: ClassifierModel, kinds: dict[str, Images]) -> list[Dot]:
     from sklearn.manifold import TSNE  # slow to import, and only needed here
 
-    rows: list[Row] = []
+    rows: list[Sample] = []
     owners = []
     for kind, images in kinds.items():
         share = max(1, MOST_OF_A_KIND // len(images.classes))

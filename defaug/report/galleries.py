@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from defaug.formats.names import file_names
-from defaug.runs.outgoing import outgoing
 from defaug.measure.decision import Judged
 from defaug.parts.grouping import likeness_of
-from defaug.plan.plan import Plan
-from defaug.samples.sample import Sample
 from defaug.pictures import grid
+from defaug.plan.plan import Plan
 from defaug.report.pages import data_uri
+from defaug.runs.outgoing import outgoing
 from defaug.samples.images import Images
+from defaug.samples.sample import Sample
 
 MARKUP_BYTES = 150
 MOST_SYNTHETIC = 3000
@@ -125,5 +125,8 @@ def synthetic_pairs(images: Images, budget: int) -> Gallery:
 
 
 def _thumbnails(images: Images) -> Tensor:
-    small = [interpolate(batch.pixels, (32, 32), mode="area") for batch in images.batches(annotated=False)]
+    small = [
+        interpolate(batch.pixels, (32, 32), mode="area")
+        for batch in images.batches(annotated=False)
+    ]
     return torch.cat(small).flatten(1)

@@ -7,18 +7,16 @@ import numpy as np
 import torch
 
 from defaug.formats.decode import read_pixels
-from defaug.formats.manifest import MANIFEST
-from defaug.formats.photo import Photo
+from defaug.formats.names import MANIFEST
 from defaug.formats.table import table_rows
+from defaug.measure.execute import Outcome
 from defaug.pictures import grid
+from defaug.plan.jobs import Fitted
 from defaug.report.charts import line_chart
 from defaug.report.embedding import feature_map
 from defaug.report.galleries import Card, alike_across, misclassified, synthetic_pairs
 from defaug.report.pages import data_uri, render
 from defaug.report.summary import run_summary
-from defaug.measure.execute import Outcome
-from defaug.plan.jobs import Fitted
-from defaug.measure.decision import decide
 from defaug.runs.record import RunRecord
 from defaug.samples.pixels import resize_stored, to_unit
 

@@ -10,11 +10,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
-from defaug.interfaces.metric import Score
-from defaug.runs.record import OperatingPoint, Rate, RunRecord
-from defaug.runs.study_record import Arm, Difference, Evaluation, StudyRecord
 from defaug.errors import listing
+from defaug.interfaces.metric import Score
 from defaug.report.wording import GUESSED_PARTS, about_test, counted
+from defaug.runs.record import RunRecord
+from defaug.runs.study_record import Arm, Difference, Evaluation, StudyRecord
 
 ANSWERS = {"helped": "Yes: helped.", "hurt": "No: hurt.", "cannot tell": "Cannot tell."}
 SHARES = {
@@ -98,7 +98,9 @@ def run_summary(record: RunRecord) -> Summary:
 
 
 def evaluation_summary(found: Evaluation) -> Summary:
-    first, *sentences = about_test(found.score, found.interval, found.operating_point, found.parts_named)
+    first, *sentences = about_test(
+        found.score, found.interval, found.operating_point, found.parts_named
+    )
     if found.good:
         sentences.append(f"The good class is '{found.good}'.")
     if gain := found.difference:
@@ -110,7 +112,9 @@ def evaluation_summary(found: Evaluation) -> Summary:
     sentences.append(f"Set aside: {counted(len(found.set_aside), 'photo')}.")
     notes = [f"Set aside as {why}: {len(n)}{listing(n, 5)}" for why, n in by_reason.items()]
     if found.mistakes:
-        wrong = (f"{name}: {truth} taken for {given}" for name, (truth, given) in found.mistakes.items())
+        wrong = (
+            f"{name}: {truth} taken for {given}" for name, (truth, given) in found.mistakes.items()
+        )
         notes.append(f"Mistakes: {len(found.mistakes)}{listing(wrong, 10)}")
     rows = [
         [name, f"{values['photos']:.0f}", *(figure(k, values[k]) for k in ("recall", "precision"))]

@@ -31,7 +31,10 @@ def about_test(
         f"{counted(score.counts['photos'], f'real {images}')} of {counted(parts, kind)}."
     ]
     if point:
-        rates = ("Missed defects", "defective", point.missed), ("False rejects", "good", point.false_rejects)
+        rates = (
+            ("Missed defects", "defective", point.missed),
+            ("False rejects", "good", point.false_rejects),
+        )
         sentences = [_errors(point), *sentences, *(_rate(*rate, images) for rate in rates)]
         sentences += _target(point)
     if parts_named is False:

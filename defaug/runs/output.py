@@ -68,7 +68,9 @@ def produce(
             shutil.rmtree(staging, ignore_errors=True)
             raise
         new = _files_in(staging)
-        if state["key"] and not overwrite:  # only what is missing comes back, as the rest may be edited
+        if (
+            state["key"] and not overwrite
+        ):  # only what is missing comes back, as the rest may be edited
             for name in new & present:
                 (staging / name).unlink()
             _move(staging, folder)

@@ -236,8 +236,8 @@ def _warped(item: Defect, matrix: Array, old: Size, new: Size, edges: bool) -> D
     for (a, b, c), length, start in zip(inverse, old[::-1], item.window, strict=False):
         source = a * across + b * down + c - 0.5
         maps.append(((source.clip(0, length - 1) if edges else source) - start).astype(np.float32))
-    mask = cv2.remap(item.pixels.astype(np.float32), maps[0], maps[1], cv2.INTER_LINEAR)
-    tight = Defect.from_mask(item.label, mask := mask > LEAST_COVER, x, y)
+    cover = cv2.remap(item.pixels.astype(np.float32), maps[0], maps[1], cv2.INTER_LINEAR)
+    tight = Defect.from_mask(item.label, mask := cover > LEAST_COVER, x, y)
     if tight is None:
         return None
     # A box that was only flipped, shifted or scaled stays as its annotator drew it.

@@ -38,7 +38,10 @@ class Framing:
         """The same for (N, C, H, W) floats on the stored scale, as (N × views, C, h, w)."""
         if self.tile:
             (height, tops), (width, lefts) = self._tiling(*pixels.shape[2:])
-            rows, columns = tops[:, None] + torch.arange(height), lefts[:, None] + torch.arange(width)
+            rows, columns = (
+                tops[:, None] + torch.arange(height),
+                lefts[:, None] + torch.arange(width),
+            )
             pixels = pixels[:, :, rows][..., columns].permute(0, 2, 4, 1, 3, 5).flatten(0, 2)
         return resize(pixels, self.seen_size(*pixels.shape[2:]))
 

@@ -103,7 +103,11 @@ class Images(Dataset[tuple[Tensor, int]]):
         return self._batch(rows, self.spec.size, self.has_masks)
 
     def batches(
-        self, size: int | None = None, seen_at: Callable[[Sample], Size] | None = None, *, annotated: bool = True
+        self,
+        size: int | None = None,
+        seen_at: Callable[[Sample], Size] | None = None,
+        *,
+        annotated: bool = True,
     ) -> Iterator[Batch]:
         """All rows in order, at the working size unless `seen_at` gives each another.
 

@@ -8,6 +8,7 @@ from threading import Lock
 
 from cachetools import LRUCache, cached
 
+from defaug.formats.names import short_id
 from defaug.formats.photo import Origin, Photo
 from defaug.samples.defects import Defects
 from defaug.samples.spec import Size
@@ -56,8 +57,7 @@ class Sample:
 
     @property
     def short_id(self) -> str:
-        """As it stands in a written file's name."""
-        return self.id[:10]
+        return short_id(self.id)
 
     @property
     def photos_shown(self) -> tuple[str, ...]:

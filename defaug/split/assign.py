@@ -38,7 +38,9 @@ def assign_sides(
         return sum(sides[part] == side for part in parts)
 
     def free(parts: set[str], *among: Side) -> list[str]:
-        return [p for p in sorted(parts, key=lots.__getitem__) if p not in fixed and sides[p] in among]
+        return [
+            p for p in sorted(parts, key=lots.__getitem__) if p not in fixed and sides[p] in among
+        ]
 
     def hold_out(side: Side, share: float, fewest: int) -> None:
         for part in free(set(lots), "train"):
@@ -54,7 +56,7 @@ def assign_sides(
                     for part in free(parts, "train")
                     if all(count(mine, "train") > 1 for mine in classes_of[part])
                 )
-                if (part := next(spared, "")):
+                if part := next(spared, ""):
                     sides[part] = side
 
     if split.shots:

@@ -8,9 +8,8 @@ from defaug.data.load import Photos
 from defaug.data.options import USUAL_SHARE, Split
 from defaug.data.working_size import default_size, spec_of
 from defaug.errors import InputError
-from defaug.formats.photo import Side
+from defaug.formats.photo import GUESSED, Side
 from defaug.hashing import derive_seed
-from defaug.parts.grouping import GUESSED
 from defaug.samples.images import Images
 from defaug.samples.sample import Sample
 from defaug.samples.spec import Size
@@ -136,7 +135,9 @@ def _placed(photos: Photos, parts: Mapping[str, Side], is_stated: bool, notes: l
     spec = spec_of(training, options, options.shape or default_size(training, options))
     train = Images(spec, photos.classes, training, photos.good)
     val, test = train.with_rows(rows("val")), train.with_rows(rows("test"))
-    result = Sides(train, val, test, photos, tuple(map(sides.get, photos.rows)), tuple(notes), is_stated)
+    result = Sides(
+        train, val, test, photos, tuple(map(sides.get, photos.rows)), tuple(notes), is_stated
+    )
     result.refuse_leak(train.sources, "the training set")
     return result
 
@@ -154,5 +155,6 @@ def _independent(made: list[Sample], held: list[Sample]) -> list[Sample]:
     return [
         row
         for row in made
-        if not held or (row.sources and ids.isdisjoint(row.sources) and names.isdisjoint(parts(row)))
+        if not held
+        or (row.sources and ids.isdisjoint(row.sources) and names.isdisjoint(parts(row)))
     ]

@@ -74,7 +74,9 @@ def _with_defects(result: Batch, given: Batch) -> Batch:
     """A transform that moved only the masks must not leave the boxes where they were."""
     if result.masks is None or given.masks is None:
         raise TrainingError("an augmenter was given masks, and must return them.")
-    if given.defects is None or (result.defects is not None and result.defects is not given.defects):
+    if given.defects is None or (
+        result.defects is not None and result.defects is not given.defects
+    ):
         return result
     defects = list(given.defects)
     for row, old in enumerate(given.defects):

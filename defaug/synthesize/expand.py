@@ -36,7 +36,9 @@ class Share:
 
     def sample(self, model: GeneratorModel, runtime: Runtime, folder: Path) -> None:
         spec, context = self.images.spec, Context(runtime, self.seed, self.job.label)
-        store(sampled(model, self.counts, spec, context), spec, folder, self.stage, self.images.good)
+        store(
+            sampled(model, self.counts, spec, context), spec, folder, self.stage, self.images.good
+        )
 
 
 @dataclass
@@ -78,7 +80,11 @@ class Expander:
         return not any(r.origin != "real" and r.short_id in struck for r in row.lineage())
 
     def _check_struck(self, made: set[str]) -> None:
-        if unknown := self.plan.struck - made - {row.short_id for row in self.plan.sides.train.rows}:
+        if (
+            unknown := self.plan.struck
+            - made
+            - {row.short_id for row in self.plan.sides.train.rows}
+        ):
             raise InputError(
                 f"{self.plan.recipe.reject}: lists images that this run does not make, so its "
                 f"recipe, seed or photos have changed since:{listing(sorted(unknown), 10)}"
@@ -147,7 +153,9 @@ class Expander:
         if bare := [images.classes[label] for label in labels if not images.of_class(label).rows]:
             raise InputError(f"{name}: the class '{bare[0]}' has no real training photo to fit on.")
         if generator.per == "all":
-            yield self._share(name, name, generator, images, dict.fromkeys(labels, generator.samples))
+            yield self._share(
+                name, name, generator, images, dict.fromkeys(labels, generator.samples)
+            )
             return
         for label in labels:
             mine = images.of_class(label).rows
@@ -178,7 +186,9 @@ class Expander:
         if generator.keep_weights:
             return share
         # A model whose weights are dropped must be sampled where it is fitted.
-        return replace(share, job=replace(job, key=plan.key_of(job.key, name, counts), keep=share.sample))
+        return replace(
+            share, job=replace(job, key=plan.key_of(job.key, name, counts), keep=share.sample)
+        )
 
 
 def _by_photo(rows: Sequence[Sample]) -> dict[str, list[Sample]]:

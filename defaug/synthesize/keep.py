@@ -19,7 +19,11 @@ def store(
     entries = []
     with (folder / "pixels").open("wb") as file:
         for batch in batches:
-            shape = len(batch), spec.channels, *(batch.pixels.shape[2:] if spec.native else spec.size)
+            shape = (
+                len(batch),
+                spec.channels,
+                *(batch.pixels.shape[2:] if spec.native else spec.size),
+            )
             if batch.pixels.shape != shape or not batch.pixels.sum().isfinite():
                 raise TrainingError(
                     f"{stage}: must give finite images of shape {shape}, but gave "
@@ -59,5 +63,7 @@ def stored_rows(folder: Path, stage: str, sources: frozenset[str] = frozenset())
         shape, depth, offset = entry.pop("pixels")
         pixels = MadePixels(tuple(shape), depth, folder / "pixels", offset)
         entry["made_from"] = tuple(entry["made_from"])
-        rows.append(Sample(**entry, pixels=pixels, origin="generated", stage=stage, sources=sources))
+        rows.append(
+            Sample(**entry, pixels=pixels, origin="generated", stage=stage, sources=sources)
+        )
     return rows

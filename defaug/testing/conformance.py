@@ -82,8 +82,15 @@ def _close(first: Tensor, second: Tensor) -> bool:
 
 
 def _same(first: Batch, second: Batch) -> bool:
-    pairs = (first.pixels, second.pixels), (first.labels, second.labels), (first.masks, second.masks)
-    marks = [[mine.encoded() if mine else None for mine in batch.defects or ()] for batch in (first, second)]
+    pairs = (
+        (first.pixels, second.pixels),
+        (first.labels, second.labels),
+        (first.masks, second.masks),
+    )
+    marks = [
+        [mine.encoded() if mine else None for mine in batch.defects or ()]
+        for batch in (first, second)
+    ]
     is_close = (a is b if a is None or b is None else _close(a, b) for a, b in pairs)
     return all(is_close) and marks[0] == marks[1]
 
@@ -136,9 +143,13 @@ def _generator(plugin: Generator, images: Images) -> Iterator[str]:
 
     first = sample(model := _seeded(fit))
     yield from _batch(first, labels, images.spec)
-    if any(not 0 <= d.label < len(images.classes) for mine in first.defects or () for d in mine or ()):
+    if any(
+        not 0 <= d.label < len(images.classes) for mine in first.defects or () for d in mine or ()
+    ):
         yield "a defect's label is not one of the run's classes"
-    if {shown for each in first.made_from or () for shown in each} - {row.id for row in images.rows}:
+    if {shown for each in first.made_from or () for shown in each} - {
+        row.id for row in images.rows
+    }:
         yield "`made_from` holds something other than the ids of its training rows"
     if not _same(first, sample(_seeded(fit))):
         yield "one seed gives different images: use torch's global randomness"
@@ -221,7 +232,14 @@ def _metric(plugin: Metric, images: Images) -> Iterator[str]:
         scores = model.logits(held_out).softmax(1)
         return plugin.measure(
             Evidence(
-                images, generated, held_out, Context(RUNTIME), lambda: model, lambda: model, scores, scores.argmax(1)
+                images,
+                generated,
+                held_out,
+                Context(RUNTIME),
+                lambda: model,
+                lambda: model,
+                scores,
+                scores.argmax(1),
             )
         )
 

@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from defaug.formats.photo import Origin
-from defaug.samples.defects import Defects
-from defaug.synthesize.keep import store, stored_rows
 from defaug.samples.batch import Batch
+from defaug.samples.defects import Defects
 from defaug.samples.images import Images
 from defaug.samples.spec import ImageSpec
+from defaug.synthesize.keep import store, stored_rows
 
 
 @cache
@@ -41,7 +41,12 @@ def images_from(
     """(N, C, H, W) floats, stored with 8 bits. Without `groups`, each image is its own part."""
     _, channels, height, width = pixels.shape
     spec, numbers = ImageSpec(height, width, channels), torch.as_tensor(labels).long()
-    store([Batch(pixels, numbers, masks, defects=defects)], spec, folder := scratch_folder(), "images_from")
+    store(
+        [Batch(pixels, numbers, masks, defects=defects)],
+        spec,
+        folder := scratch_folder(),
+        "images_from",
+    )
     rows = (
         replace(
             row, origin=origin, sources=frozenset([row.id]), group=groups[i] if groups else row.id

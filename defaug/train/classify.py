@@ -60,10 +60,16 @@ class Trained:
         self.model = cache(self._load)
 
     def _load(self) -> ClassifierModel:
-        classifier, spec, count = self.plan.recipe.classifier, self.images.spec, len(self.images.classes)
+        classifier, spec, count = (
+            self.plan.recipe.classifier,
+            self.images.spec,
+            len(self.images.classes),
+        )
         assert classifier
         runtime = self.plan.runtime
-        model = restore(lambda: classifier.rebuild(spec, count), self.fitted.folder / MODEL, runtime)
+        model = restore(
+            lambda: classifier.rebuild(spec, count), self.fitted.folder / MODEL, runtime
+        )
         runtime.arrange(model)
         return model
 

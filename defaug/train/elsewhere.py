@@ -12,16 +12,15 @@ from typing import Any
 import torch
 
 from defaug.errors import InputError, TrainingError
-from defaug.hashing import digest
-from defaug.registry import registry
-from defaug.train.classify import classifier_job
-from defaug.synthesize.expand import Expander
 from defaug.plan.jobs import Job
 from defaug.plan.plan import Plan, installed_code
+from defaug.registry import registry
 from defaug.runtime.cache import cached, is_cached
 from defaug.runtime.device import Runtime
 from defaug.runtime.progress import say, track
 from defaug.runtime.workers import Workers, workers_for
+from defaug.synthesize.expand import Expander
+from defaug.train.classify import classifier_job
 
 Files = dict[str, bytes]
 

@@ -8,10 +8,8 @@ from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from typing import Any, NamedTuple, TypeVar
 
-from defaug.interfaces.augmenter import Augmenter, Transform
+from defaug.interfaces.augmenter import Augmenter
 from defaug.interfaces.generator import Generator
-from defaug.train.classify import classifier_job
-from defaug.synthesize.expand import Expander, Share
 from defaug.plan.jobs import Job
 from defaug.plan.plan import Plan
 from defaug.runtime.cache import is_cached
@@ -19,6 +17,8 @@ from defaug.runtime.context import Context, State
 from defaug.runtime.progress import track
 from defaug.samples.images import Images
 from defaug.samples.sample import Sample
+from defaug.synthesize.expand import Expander, Share
+from defaug.train.classify import classifier_job
 
 T = TypeVar("T")
 WARM_UP = 1
@@ -97,7 +97,9 @@ class _Rehearsal(Context):
 
 def training_seconds(plans: Iterable[Plan]) -> float:
     """Roughly how long these plans' fits will take. Generators in the cache count as done."""
-    fits = {fit.job.key: fit for one in plans for plan in (one, *one.folds) for fit in foreseen(plan)[1]}
+    fits = {
+        fit.job.key: fit for one in plans for plan in (one, *one.folds) for fit in foreseen(plan)[1]
+    }
     pending = [fit for key, fit in fits.items() if not is_cached("fits", key)]
     paces: dict[str, float | None] = {}
     seconds: dict[tuple[str, int], float] = {}

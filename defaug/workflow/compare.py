@@ -8,12 +8,12 @@ from defaug.data.load import Photos
 from defaug.errors import InputError
 from defaug.interfaces.augmenter import Augmenter
 from defaug.interfaces.generator import Generator
-from defaug.workflow.api import Recipe
-from defaug.registry import registry
-from defaug.train.estimate import foreseen
 from defaug.plan.prepare import prepare
-from defaug.workflow.design import REPEATS, Study
+from defaug.registry import registry
 from defaug.runs.study_record import Claim
+from defaug.train.estimate import foreseen
+from defaug.workflow.api import Recipe
+from defaug.workflow.design import REPEATS, Study
 from defaug.workflow.study_result import StudyResult
 
 

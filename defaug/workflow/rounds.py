@@ -75,11 +75,15 @@ def _plan(recipe: RecipeValue, photos: Photos, share: float, repeat: int, choosi
     runtime = Runtime.choose(recipe.device, recipe.precision, recipe.compile)
     split, seed = recipe.split.replace(val=share), recipe.seed
     photos = replace(photos, options=recipe.data)
-    sides = divide(photos, split, seed, repeat) if choosing else divide(photos, split, seed + repeat)
+    sides = (
+        divide(photos, split, seed, repeat) if choosing else divide(photos, split, seed + repeat)
+    )
     if choosing:
         sides = replace(sides, test=sides.val)
     if recipe.classifier and not len(sides.test):
-        raise InputError(f"no part is left to score on. {sides.more('val' if choosing else 'test')}")
+        raise InputError(
+            f"no part is left to score on. {sides.more('val' if choosing else 'test')}"
+        )
     # Later repeats serve the verdict alone, and make other images than those struck out.
     later = {"seed": seed + repeat, "metrics": [], "reject": None} if repeat else {}
     return settle(recipe.replace(split=split, **later), sides, runtime)

@@ -82,7 +82,9 @@ def write_run(outcome: Outcome, folder: Path) -> dict[str, Any]:
         if model and model.folder:
             shutil.copytree(fitted.folder / MODEL, folder / model.folder)
     if outcome.classifier:
-        write_seen([s for photo, s in photos.shots.items() if sides[photo] in ("train", "val")], folder)
+        write_seen(
+            [s for photo, s in photos.shots.items() if sides[photo] in ("train", "val")], folder
+        )
     if outcome.judged and outcome.judged.images.rows:
         _write_predictions(outcome.judged, folder / "predictions.csv")
     write_run_report(sections := evidence_sections(outcome, record), folder / REPORT)
@@ -92,7 +94,9 @@ def write_run(outcome: Outcome, folder: Path) -> dict[str, Any]:
 
 def _write_predictions(judged: Judged, path: Path) -> None:
     names = judged.images.classes
-    answers = zip(judged.images.rows, judged.decided.tolist(), judged.probabilities.tolist(), strict=True)
+    answers = zip(
+        judged.images.rows, judged.decided.tolist(), judged.probabilities.tolist(), strict=True
+    )
     rows = ([row.name, names[row.label], names[label], *scores] for row, label, scores in answers)
     write_csv(path, ["image", "truth", "predicted", *names], rows)
 
@@ -124,7 +128,8 @@ def record_of(outcome: Outcome) -> RunRecord:
         sides={name: _counts(getattr(plan.sides, name)) for name in ("train", "val", "test")},
         dataset=Counter(row.origin for row in images.rows),
         metrics=outcome.scores,
-        operating_point=judged and operating_point(judged, plan.recipe.escape_rate, outcome.threshold),
+        operating_point=judged
+        and operating_point(judged, plan.recipe.escape_rate, outcome.threshold),
         interval=judged and score_interval(judged.answers),
         folds=len(plan.folds),
         parts_named=judged and judged.has_named_parts,

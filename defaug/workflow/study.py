@@ -7,10 +7,10 @@ from statistics import fmean
 from defaug.documents import write_json
 from defaug.errors import InputError
 from defaug.formats.names import safe_name
+from defaug.formats.photo import GUESSED
 from defaug.hashing import digest
 from defaug.measure.execute import Outcome, execute
 from defaug.measure.statistics import Answers, f1_of, paired_gain
-from defaug.parts.grouping import GUESSED
 from defaug.plan.plan import Plan
 from defaug.recipe.model import RecipeValue
 from defaug.report.run_page import evidence_sections
@@ -61,7 +61,14 @@ def run_study(
     return StudyResult(out)
 
 
-def _conduct(recipes: Mapping[str, RecipeValue], title: str, claims: Sequence[Claim], rounds: list[dict[str, Plan]], folder: Path, choosing: bool) -> None:
+def _conduct(
+    recipes: Mapping[str, RecipeValue],
+    title: str,
+    claims: Sequence[Claim],
+    rounds: list[dict[str, Plan]],
+    folder: Path,
+    choosing: bool,
+) -> None:
     answers: dict[str, list[Answers]] = {name: [] for name in recipes}
     first: dict[str, Outcome] = {}
     pages = {}
@@ -92,7 +99,12 @@ def _conduct(recipes: Mapping[str, RecipeValue], title: str, claims: Sequence[Cl
 
 
 def _record(
-    title: str, stated: Sequence[Claim], repeats: int, first: dict[str, Outcome], answers: dict[str, list[Answers]], choosing: bool
+    title: str,
+    stated: Sequence[Claim],
+    repeats: int,
+    first: dict[str, Outcome],
+    answers: dict[str, list[Answers]],
+    choosing: bool,
 ) -> StudyRecord:
     reference, *others = first
     claims = {(claim.recipe, claim.against): claim for claim in stated}

@@ -9,7 +9,6 @@ from pathlib import Path
 from defaug.data.load import Photos
 from defaug.errors import InputError
 from defaug.workflow.api import Recipe
-from defaug.workflow.design import Study
 from defaug.workflow.study import run_study
 from defaug.workflow.study_result import StudyResult
 

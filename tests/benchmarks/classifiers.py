@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 
 from defaug import Recipe
 from defaug.measure.execute import execute
-from defaug.plan.prepare import prepare
 from defaug.measure.statistics import Answers, macro_f1, paired_gain
+from defaug.plan.prepare import prepare
 from defaug_plugins import Probe
 
 RIVALS = ("dinov2", "resnet18")

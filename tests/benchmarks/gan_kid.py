@@ -11,8 +11,8 @@ import torch
 
 from defaug import Recipe
 from defaug.documents import parse_yaml
-from defaug.pictures import grid, write_png
 from defaug.measure.execute import execute
+from defaug.pictures import grid, write_png
 from defaug.plan.prepare import prepare
 from defaug_plugins import Probe
 from defaug_plugins.metrics.distances import kernel_distance

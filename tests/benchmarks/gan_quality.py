@@ -7,8 +7,8 @@ import click
 import torch
 
 from defaug import Recipe
-from defaug.pictures import grid, write_png
 from defaug.measure.execute import execute
+from defaug.pictures import grid, write_png
 from defaug.plan.prepare import prepare
 
 

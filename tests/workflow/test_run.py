@@ -19,9 +19,9 @@ from defaug import (
     TrainingError,
     load_images,
 )
+from defaug.plan.prepare import prepare
 from defaug.synthesize.draw import keeping_defects
 from defaug.train.estimate import foreseen, training_seconds
-from defaug.plan.prepare import prepare
 from support import class_folders, contents, read_csv, save, texture, tiny_recipe
 
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from defaug import Batch, Generator, GeneratorModel, InputError, Recipe, compare, sweep
+from defaug.plan.prepare import prepare
 from defaug.registry import registry
 from defaug.train.estimate import foreseen
-from defaug.plan.prepare import prepare
 from defaug.workflow.compare import with_controls
 from support import class_folders, read_csv, save, texture, tiny_recipe
 

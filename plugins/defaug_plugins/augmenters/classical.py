@@ -38,10 +38,11 @@ class Classical(Augmenter):
     """Flips, shifts, rotation, brightness, noise and any other Kornia augmentation.
 
     Each image gets its own draw of each, in this order: the `kornia` list, one warp for flips,
-    rotation and shift, then brightness and noise. Masks follow the geometry.
+    rotation and shift, then brightness and noise. Masks and boxes follow the geometry.
     """
 
     name: ClassVar[str] = "classical"
+    expand_only: ClassVar[tuple[str, ...]] = ("copies",)
 
     copies: int = Field(
         4, ge=1, le=10_000, description="Under `expand`, the images to add for each row."

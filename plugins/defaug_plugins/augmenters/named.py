@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from defaug import Batch, ImageSpec, InputError, suggest
-from defaug_plugins.augmenters.warp import to_mask
 
 Entry = Mapping[str, Any]
 """A class's name under `use`, and its keyword arguments."""
@@ -49,13 +48,11 @@ class NamedAugmentation:
             result: Tensor = self.module(planes.clone(), params=drawn)  # some work in place
             return result
 
-        masks = batch.masks
-        if masks is not None and self.changes_masks:
-            # Kornia's own mask path samples the nearest pixel, which drops small defects.
-            # Taking away a blank image's result keeps a fill colour from counting as a defect.
-            planes = masks.expand_as(batch.pixels)
-            masks = to_mask((apply(planes) - apply(torch.zeros_like(planes)))[:, :1])
-        return replace(batch, pixels=apply(batch.pixels).clamp(0, 1), masks=masks)
+        # Kornia's own mask path samples the nearest pixel, which drops small defects.
+        new = (
+            batch.moved(apply) if self.changes_masks else replace(batch, pixels=apply(batch.pixels))
+        )
+        return replace(new, pixels=new.pixels.clamp(0, 1))
 
 
 def rehearse(entry: Entry, spec: ImageSpec) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 from defaug import Batch
 from defaug_plugins.augmenters.classical import Classical
 from defaug_plugins.augmenters.named import NamedAugmentation
-from defaug_plugins.augmenters.warp import draw_matrices, to_mask, warp
+from defaug_plugins.augmenters.warp import draw_matrices, to_mask, warp, warp_defects
 
 VALUES_PER_THREAD = 1 << 19
 NOISE_VALUES = 1 << 18
@@ -33,17 +33,20 @@ class ClassicalTransform:
         gains = batch.pixels.new_empty(count, 1, 1, 1).uniform_(*self.options.brightness)
         noise = _noise(batch.pixels) if self.options.noise else None
 
-        pixels = _empty_like(batch.pixels)
+        plain, pixels = replace(batch, defects=None), _empty_like(batch.pixels)
         masks = None if batch.masks is None else torch.empty_like(batch.masks)
         for rows in _slices(pixels):
-            moved = self._move(batch[rows], matrices[rows])
+            moved = self._move(plain[rows], matrices[rows])
             lit = torch.mul(moved.pixels, gains[rows], out=pixels[rows])
             if noise is not None:
                 lit.add_(noise[rows], alpha=self.options.noise)
             lit.clamp_(0, 1)
             if masks is not None and moved.masks is not None:
                 masks[rows] = moved.masks
-        return replace(batch, pixels=pixels, masks=masks)
+        defects = (
+            batch.defects and warp_defects(batch.defects, matrices) if self.moves else batch.defects
+        )
+        return replace(batch, pixels=pixels, masks=masks, defects=defects)
 
     def _move(self, batch: Batch, matrices: Tensor) -> Batch:
         if not self.moves:

@@ -1,11 +1,14 @@
 """Flips, rotation and shift as one Kornia warp."""
 
 import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from kornia.geometry.transform import remap
 from torch import Tensor
 
+from defaug import Defects
 from defaug_plugins.augmenters.classical import Classical
 
 # At any angle, bilinear sampling leaves a lone pixel at least a quarter of its weight somewhere.
@@ -28,6 +31,18 @@ def draw_matrices(options: Classical, count: int, device: torch.device) -> Tenso
     linear = linear.view(count, 2, 2)
     shift = torch.randint(-options.shift, options.shift + 1, (count, 1, 2), device=device)
     return torch.cat([linear, (linear * shift).sum(2, keepdim=True)], 2)
+
+
+def warp_defects(defects: Sequence[Defects | None], matrices: Tensor) -> list[Defects | None]:
+    """Each defect in its own window, which costs far less than a frame for each."""
+
+    def moved(mine: Defects, backward: np.ndarray) -> Defects:
+        centre, linear = np.array(mine.size[::-1]) / 2, np.linalg.inv(backward[:, :2])
+        shift = centre - linear @ (centre + backward[:, 2])
+        return mine.warped(np.column_stack([linear, shift]), edges=True)
+
+    pairs = zip(defects, matrices.cpu().double().numpy(), strict=True)
+    return [mine and moved(mine, backward) for mine, backward in pairs]
 
 
 def warp(planes: Tensor, matrices: Tensor, *, whole_pixels: bool) -> Tensor:

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from defaug import Evidence, Images
 
 
-def confusion(images: Images, scores: Tensor) -> list[list[int]]:
+def confusion(images: Images, decided: Tensor) -> list[list[int]]:
     """Counts of (true class, predicted class)."""
     size = len(images.classes)
-    cells = images.labels * size + scores.argmax(1).cpu()
+    cells = images.labels * size + decided.cpu()
     return cells.bincount(minlength=size * size).view(size, size).tolist()
 
 
@@ -38,7 +38,9 @@ class Classification(Metric):
         elif scores is None or not scores.isfinite().all():
             notes = ["The classifier gave no finite scores for the test photos."]
         else:
-            matrix = confusion(test, scores)
+            matrix = confusion(
+                test, scores.argmax(1) if evidence.decisions is None else evidence.decisions
+            )
             notes = _notes(classes, matrix)
 
         per_class = {name: _of_class(matrix, label) for label, name in enumerate(classes)}

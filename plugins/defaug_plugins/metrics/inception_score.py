@@ -59,7 +59,7 @@ class OwnClassesScorer(PlainScorer):
         super().annotate(score, evidence)
         generated = evidence.generated
         with suppress(Unmeasurable):  # already in the notes
-            matrix = confusion(generated, self._features.logits(generated))
+            matrix = confusion(generated, self._features.logits(generated).argmax(1))
             details: dict[str, Any] = {"classes": list(generated.classes), "confusion": matrix}
             score.details.update(details)
         if self._features.name == "classifier":

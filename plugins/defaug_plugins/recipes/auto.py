@@ -33,30 +33,24 @@ def advise(recipe: Recipe, train: Images) -> Recipe:
         return recipe
     classifier: Probe | Locator = recipe.classifier
     shape: Sequence[float] = train.spec.size
-    if (clean := _clean_class(train)) is not None:
+    if (clean := train.good) is not None:
         shares = [share for label, share in enumerate(defect_shares(train)) if label != clean]
         overview = not 0 < min(shares, default=0) < SMALL_DEFECT
         changed = {key: value for key, value in classifier if value != getattr(Probe(), key)}
-        classifier = Locator(
-            **changed, clean=train.classes[clean], overview=overview, surroundings=not overview
-        )
-        sizes = [row.size or train.spec.size for row in train.rows]
+        classifier = Locator(**changed, overview=overview, surroundings=not overview)
+        sizes = [row.size for row in train.rows]
         if anchor := _anchor(sizes):
             classifier, shape = classifier.replace(keep_shape=anchor), _mean_shape(sizes, anchor)
-    size = recipe.data.size
-    if size is None:
+    if (size := recipe.data.shape) is None:
         # The default size has the photos' shape, and has grown if their defects are tiny.
         side = math.sqrt(math.prod(train.spec.size))
         scale = min(LARGEST_SIDE, max(SIDES[type(classifier)], side)) / math.sqrt(math.prod(shape))
         height, width = (PATCH * max(1, round(n * scale / PATCH)) for n in shape)
         size = height, width
-    if isinstance(classifier, Locator) and "images" not in classifier.given():
+    area, usual = math.prod(size), SIDES[Locator] ** 2
+    if isinstance(classifier, Locator) and "images" not in classifier.given() and area > usual:
         # Every view's features stay in memory.
-        area = size * size if isinstance(size, int) else math.prod(size)
-        if area > SIDES[Locator] ** 2:
-            classifier = classifier.replace(
-                images=max(2, classifier.images * SIDES[Locator] ** 2 // area)
-            )
+        classifier = classifier.replace(images=max(2, classifier.images * usual // area))
     return recipe.replace(classifier=classifier, data=recipe.data.replace(size=size))
 
 
@@ -72,18 +66,3 @@ def _anchor(sizes: list[tuple[int, int]]) -> Anchor | None:
 def _mean_shape(sizes: list[tuple[int, int]], anchor: Anchor) -> list[float]:
     """Of the photos once their anchors are equal, so that they have its area on average."""
     return [fmean(size[axis] / anchored(anchor, *size) for size in sizes) for axis in (0, 1)]
-
-
-def _clean_class(train: Images) -> int | None:
-    """By the user's word, the masks, a name, or else numbers: most parts are good.
-
-    A wrong guess costs little, since cross-validation then falls back on the overview.
-    """
-    if (known := Locator().clean_class(train)) is not None:
-        return known
-    bare = [label for label, share in enumerate(defect_shares(train)) if not share]
-    if train.sounds_good in bare:
-        return train.sounds_good
-    counts = train.labels.bincount()
-    largest = int(counts.argmax())
-    return largest if largest in bare and 3 * counts[largest] >= 2 * counts.sum() else None

@@ -3,28 +3,26 @@
 import ctypes
 import platform
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import torch
-from cachetools import LRUCache
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
-from defaug import Batch, ClassifierModel, Context, Images, Lesson, Runtime, Transform
+from defaug import ClassifierModel, Context, Defects, Images, Lesson, Transform, macro_f1
 from defaug_plugins.classifiers.frozen.options import Frozen
 from defaug_plugins.classifiers.frozen.regression import statistics
 from defaug_plugins.classifiers.frozen.views import TURNS, View, plan_views, turned
 
+REVISION = 1
+"""Of the extractors, whose features are kept on disk."""
 FOLDS = 3
 VIEWS_PER_TRIM = 50
 CLEARLY_BETTER = 0.03
 SHIFTS = torch.linspace(-1, 1, 41)
-
-# A comparison meets the same photos in every repeat, and the frozen network is all of the cost.
-_MEMORY: LRUCache[Hashable, Tensor] = LRUCache(1 << 30, getsizeof=lambda features: features.nbytes)
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,8 @@ class Example:
     view: View
     label: int
     features: Tensor
-    mask: Tensor | None
+    masks: dict[int, Tensor]
+    """For each class of defect that it shows, (1, H, W) booleans."""
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -58,13 +57,21 @@ class Trial(NamedTuple):
 class FrozenModel(ClassifierModel):
     """`body` is `extractor`, which never changes, and then `summariser`."""
 
+    head: nn.Linear
     most_turns = TURNS["turns"]
     variants = 1
     """How many heads `learn` leaves to `select` from, the most trusted first."""
 
     def __init__(self, extractor: nn.Module, summariser: nn.Module, head: nn.Linear) -> None:
         super().__init__(nn.Sequential(extractor, summariser), head)
-        self._parts = extractor, summariser, head
+
+    @property
+    def extractor(self) -> nn.Module:
+        return self.get_submodule("body.0")
+
+    @property
+    def summariser(self) -> nn.Module:
+        return self.get_submodule("body.1")
 
     @abstractmethod
     def learn(self, examples: list[Example], images: Images) -> None:
@@ -81,22 +88,16 @@ class FrozenModel(ClassifierModel):
         """What to take off each class's logit, given the logits of parts left out in turn."""
         return torch.zeros(logits.shape[1])
 
-    def describe(self, batch: Batch, context: Context) -> Tensor:
-        """Frozen features, in half precision to save memory."""
+    def describe(self, pixels: Tensor, context: Context) -> Tensor:
+        """One image's frozen features, in half precision to save memory."""
         with context.autocast():
-            features: Tensor = self._parts[0](batch.pixels)
-        return features.half().cpu()
+            features: Tensor = self.extractor(pixels)
+        return features[0].half().cpu()
 
     @torch.no_grad()
     def summarise(self, features: Iterator[Tensor]) -> Tensor:
-        device, summariser = self._parts[2].weight.device, self._parts[1]
-        return torch.cat([summariser(f[None].to(device).float()) for f in features])
-
-    def features(self, images: Images) -> Tensor:
-        views = [View(row) for row in range(len(images))]
-        exact = Context(Runtime(self._parts[2].weight.device), label="Classifying")
-        examples = self.examples(images, views, exact)
-        return self.summarise(example.features for example in examples)
+        device = self.head.weight.device
+        return torch.cat([self.summariser(f[None].to(device).float()) for f in features])
 
     @torch.no_grad()
     def examples(
@@ -106,10 +107,17 @@ class FrozenModel(ClassifierModel):
         context: Context,
         transform: Transform | None = None,
     ) -> Iterator[Example]:
-        extractor, device = self._parts[0], context.device
+        extractor, device = self.extractor, context.device
         context.runtime.arrange(self.eval())
         weights = sum(float(p.sum()) for p in extractor.parameters() if p.dim() < 4)
-        identity = str(type(extractor)), weights, images.spec, self.size_for, str(context.runtime)
+        identity = (
+            REVISION,
+            str(type(extractor)),
+            weights,
+            images.spec,
+            self.size_for,
+            str(context.runtime),
+        )
         for done, view in enumerate(context.track(views, f"{context.label}: features", len(views))):
             if done % VIEWS_PER_TRIM == VIEWS_PER_TRIM - 1:
                 _return_free_memory()
@@ -118,15 +126,18 @@ class FrozenModel(ClassifierModel):
             change = transform if view.is_extra else None
             is_sized = self.size_for and not change
             batch = images.source(view.row, self.size_for) if is_sized else images.batch([view.row])
-            batch = turned(batch, view.turn).to(device)
             if change:
-                features = self.describe(batch := change(batch), context)[0]
-            elif (known := _MEMORY.get(key := (identity, row.id, view.turn))) is not None:
-                features = known
-            else:
-                features = _MEMORY[key] = self.describe(batch, context)[0]
-            mask = batch.masks[0].bool().cpu() if row.mask_id and batch.masks is not None else None
-            yield Example(view, row.label, features, mask)
+                # The transform is given the plain view, so that it can move the defects too.
+                batch = change(batch.to(device))
+            describe = partial(self.describe, turned(batch.pixels, view.turn).to(device), context)
+            key = identity, row.id, view.turn
+            features = describe() if change else context.remembered(key, describe)
+            defects = (batch.defects and batch.defects[0]) or Defects((1, 1))
+            masks = {
+                label: turned(torch.from_numpy(defects.of_class(label).union())[None], view.turn)
+                for label in sorted(set(defects.labels.tolist()) - {images.good})
+            }
+            yield Example(view, row.label, features, masks)
 
 
 def _return_free_memory() -> None:
@@ -157,7 +168,7 @@ def fit_frozen(options: Frozen, model: FrozenModel, lesson: Lesson, context: Con
     model.learn(allowed(turns), images)
     model.select(trial.variant)
     with torch.no_grad():
-        bias = model.get_parameter("head.bias")
+        bias = model.head.bias
         bias.add_(trial.shift.to(bias.device))
 
 
@@ -166,7 +177,7 @@ def _folds(images: Images, examples: list[Example]) -> list[list[Example]]:
     real = [e for e in examples if not e.view.is_extra and images.rows[e.view.row].origin == "real"]
     parts = [
         list(dict.fromkeys(images.rows[e.view.row].group for e in real if e.label == label))
-        for label in range(len(images.classes))
+        for label in images.labels.unique().tolist()
     ]
     if min(map(len, parts)) < FOLDS:
         return []
@@ -214,4 +225,4 @@ def _first_of_the_best(trials: dict[int, Trial]) -> tuple[int, Trial]:
 
 def _macro_f1(answers: Tensor, truth: Tensor) -> Tensor:
     """Both are (..., photos, classes)."""
-    return (2 * (answers * truth).sum(-2) / (answers + truth).sum(-2)).mean(-1)
+    return macro_f1((answers * truth).sum(-2), truth.sum(-2), answers.sum(-2))

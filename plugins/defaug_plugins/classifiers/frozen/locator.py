@@ -77,7 +77,7 @@ class LocatorModel(FrozenModel):
         self._overview: tuple[Tensor, Tensor] | None = None
 
     def learn(self, examples: list[Example], images: Images) -> None:
-        judge, classes = self._parts[1], len(images.classes)
+        judge, classes = self.summariser, len(images.classes)
         assert isinstance(judge, WorstPatches)
         clean = self.options.clean_class(images)
         self._is_clean = (torch.arange(classes) == (-1 if clean is None else clean)).float()
@@ -86,8 +86,8 @@ class LocatorModel(FrozenModel):
         for example in examples:
             if example.label == clean:
                 known.append((example, marks.all_clean(len(example.patches))))
-            elif example.mask is not None and example.mask.any():
-                known.append((example, marks.from_mask(example.mask, example.grid)))
+            elif example.masks:
+                known.append((example, marks.from_masks(example.masks, example.grid)))
             elif clean is not None:
                 unmasked.append(example)
         if unmasked:
@@ -108,14 +108,18 @@ class LocatorModel(FrozenModel):
         """Start from the strangest patches, then take those that a classifier of them prefers."""
         usual = [e.patches[:, self._telling] for e, _ in known if e.label == clean]
         suspicions = marks.strangeness([e.patches[:, self._telling] for e in photos], usual)
+
+        def suspected() -> list[tuple[Example, marks.Marks]]:
+            pairs = zip(photos, suspicions, strict=True)
+            return [(photo, marks.from_suspicion(mine, photo.label)) for photo, mine in pairs]
+
         for _ in range(SEARCHES):
-            found = list(zip(photos, map(marks.from_suspicion, suspicions), strict=True))
-            judge.learn([*known, *found], self.options, math.ceil(self.options.steps / 2))
+            judge.learn([*known, *suspected()], self.options, math.ceil(self.options.steps / 2))
             suspicions = [judge.evidence_in(photo) for photo in photos]
-        return list(zip(photos, map(marks.from_suspicion, suspicions), strict=True))
+        return suspected()
 
     def select(self, variant: int) -> None:
-        head, classes = self._parts[2], len(self._is_clean)
+        head, classes = self.head, len(self._is_clean)
         share = OVERVIEW_SHARES[variant] if self._overview else 0
         weight, bias = torch.zeros(head.weight.shape), (1 - share) * USUAL_SHIFT * self._is_clean
         # The clean class has no evidence of its own, so it wins when no patch looks defective.

@@ -12,27 +12,32 @@ MOST_CLEAN_PATCHES = 20_000
 
 @dataclass(frozen=True)
 class Marks:
-    """Two (P,) booleans. A patch at a defect's edge, or in doubt, is neither."""
+    """As (P,) booleans. A patch at a defect's edge, or in doubt, is in none."""
 
-    defect: Tensor
+    defects: dict[int, Tensor]
+    """By class."""
     clean: Tensor
 
 
 def all_clean(patches: int) -> Marks:
-    return Marks(torch.zeros(patches, dtype=torch.bool), torch.ones(patches, dtype=torch.bool))
+    return Marks({}, torch.ones(patches, dtype=torch.bool))
 
 
-def from_mask(mask: Tensor, grid: tuple[int, int]) -> Marks:
-    cover = adaptive_avg_pool2d(mask.float(), grid)
-    defect = (cover > 0) & (cover >= min(0.25, float(cover.max()) / 2))
-    return Marks(defect.flatten(), (max_pool2d(cover, 3, 1, 1) == 0).flatten())
+def from_masks(masks: dict[int, Tensor], grid: tuple[int, int]) -> Marks:
+    covers = {label: adaptive_avg_pool2d(mask.float(), grid) for label, mask in masks.items()}
+    defects = {
+        label: ((cover > 0) & (cover >= min(0.25, float(cover.max()) / 2))).flatten()
+        for label, cover in covers.items()
+    }
+    anything = torch.stack(list(covers.values())).amax(0)
+    return Marks(defects, (max_pool2d(anything, 3, 1, 1) == 0).flatten())
 
 
-def from_suspicion(suspicion: Tensor) -> Marks:
+def from_suspicion(suspicion: Tensor, label: int) -> Marks:
     """For a defective photo without a mask: its few most suspect patches, and its better half."""
     worst = suspicion.topk(min(SUSPECTS, len(suspicion))).indices
     defect = torch.zeros_like(suspicion, dtype=torch.bool).index_fill(0, worst, True)
-    return Marks(defect, (suspicion < suspicion.median()) & ~defect)
+    return Marks({label: defect}, (suspicion < suspicion.median()) & ~defect)
 
 
 def strangeness(photos: list[Tensor], clean: list[Tensor]) -> list[Tensor]:

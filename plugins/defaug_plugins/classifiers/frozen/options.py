@@ -42,6 +42,9 @@ class Frozen(Classifier):
         with torch.random.fork_rng([]):
             self.build(setup.train.spec, len(setup.train.classes))
 
+    def validation_use(self) -> Literal["none"]:
+        return "none"  # it cross-validates across the training parts instead
+
     def build(self, spec: ImageSpec, classes: int) -> ClassifierModel:
         return self.network(spec, classes, pretrained=True)
 
@@ -81,8 +84,7 @@ class Locator(Frozen):
     detail_weights: LocalPath | None = Field(None, description="A local file of its weights.")
     clean: str | None = Field(
         None,
-        description="The class without defects. By default `data.good`, or the only one without "
-        "masks.",
+        description="The class without defects. By default, the run's good class.",
     )
     overview: bool = Field(
         False, description="Also judge the photo as a whole. Cross-validation sets that share."
@@ -102,6 +104,8 @@ class Locator(Frozen):
         if self.clean is not None and self.clean not in train.classes:
             hint = suggest(self.clean, train.classes)
             raise InputError(f"clean: no class is named '{self.clean}'. {hint}")
+        if train.good is not None and self.clean_class(train) != train.good:
+            raise InputError(f"clean: is not the good class, '{train.classes[train.good]}'.")
         if self.clean_class(train) is None and 0 in (shares := defect_shares(train)):
             raise InputError(
                 f"needs masks or boxes for '{train.classes[shares.index(0)]}', or data.good to "
@@ -110,12 +114,7 @@ class Locator(Frozen):
         super().check(setup)
 
     def clean_class(self, images: Images) -> int | None:
-        if self.clean is not None:
-            return images.classes.index(self.clean)
-        if images.good is not None:
-            return images.good
-        bare = [label for label, share in enumerate(defect_shares(images)) if not share]
-        return bare[0] if len(bare) == 1 else None
+        return images.good if self.clean is None else images.classes.index(self.clean)
 
     def network(self, spec: ImageSpec, classes: int, pretrained: bool) -> FrozenModel:
         from defaug_plugins.classifiers.frozen.locator import LocatorModel
@@ -125,14 +124,12 @@ class Locator(Frozen):
 
 def defect_shares(images: Images) -> list[float]:
     """For each class, the median share of a photo that is marked as a defect, or else 0."""
-    shares = []
-    for label in range(len(images.classes)):
-        batches = images.of_class(label).where(lambda row: bool(row.mask_id)).batches()
-        covered = [
-            s for b in batches if b.masks is not None for s in b.masks.mean((1, 2, 3)).tolist()
-        ]
-        shares.append(median([share for share in covered if share] or [0.0]))
-    return shares
+    shares: list[list[float]] = [[] for _ in images.classes]
+    for row in images.rows:
+        if defects := row.defects():
+            for label in set(defects.labels.tolist()) - {images.good}:
+                shares[label].append(defects.of_class(label).share)
+    return [median(mine or [0.0]) for mine in shares]
 
 
 def anchored(anchor: Anchor, height: int, width: int) -> int:

@@ -63,7 +63,7 @@ class WorstPatches(nn.Module):
     def learn(self, photos: list[tuple[Example, Marks]], options: Locator, steps: int) -> None:
         device, clean = self.hidden.weight.device, self.scores.out_features - 1
         each = ALL_CLEAN_PATCHES // len(photos) + 1
-        chosen = [_some_patches(*photo, each, clean) for photo in photos]
+        chosen = [_some_patches(marks, each, clean) for _, marks in photos]
         places, labels, weights = (torch.cat(column) for column in zip(*chosen, strict=True))
         patches = torch.empty(len(places), self.hidden.in_features, dtype=torch.half)
         counts = [len(mine) for mine, *_ in chosen]
@@ -102,16 +102,15 @@ class WorstPatches(nn.Module):
             self.hidden.bias.sub_(self.hidden.weight @ mean)
 
 
-def _some_patches(
-    photo: Example, marks: Marks, most_clean: int, clean: int
-) -> tuple[Tensor, Tensor, Tensor]:
+def _some_patches(marks: Marks, most_clean: int, clean: int) -> tuple[Tensor, Tensor, Tensor]:
     """Patches' places, their labels, and weights that make each defect count once."""
 
     def some(places: Tensor, count: int) -> Tensor:
         found = places.nonzero()[:, 0]
         return found[torch.randperm(len(found))[:count]]
 
-    defects, clear = some(marks.defect, DEFECT_PATCHES), some(marks.clean, most_clean)
-    labels = torch.tensor([photo.label] * len(defects) + [clean] * len(clear), dtype=torch.long)
-    weights = torch.where(labels == clean, 1, 1 / max(1, len(defects)))
-    return torch.cat([defects, clear]), labels, weights
+    chosen = {label: some(places, DEFECT_PATCHES) for label, places in marks.defects.items()}
+    chosen[clean] = some(marks.clean, most_clean)
+    labels = torch.cat([torch.full_like(places, label) for label, places in chosen.items()])
+    weights = torch.where(labels == clean, 1, 1 / labels.bincount()[labels])
+    return torch.cat(list(chosen.values())), labels, weights

@@ -33,7 +33,7 @@ class ProbeModel(FrozenModel):
         self.options, self.block = options, tokens.width
 
     def learn(self, examples: list[Example], images: Images) -> None:
-        options, head = self.options, self._parts[2]
+        options, head = self.options, self.head
         features = torch.stack([example.features for example in examples]).float()
         labels = torch.tensor([example.label for example in examples])
         weight, bias = regress(
@@ -44,5 +44,5 @@ class ProbeModel(FrozenModel):
     def leaning(self, images: Images) -> Tensor:
         """Towards or away from the common classes."""
         real = images.of_origin("real")
-        frequency = real.labels.bincount().float().log()
+        frequency = real.labels.bincount(minlength=len(images.classes)).clamp(min=1).float().log()
         return frequency - frequency.mean()

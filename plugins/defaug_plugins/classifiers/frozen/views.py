@@ -1,10 +1,10 @@
 """Which flipped and turned views of the training images to look at."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from torch import Tensor
 
-from defaug import Batch, Images
+from defaug import Images
 
 TURNS = {"none": 1, "flips": 4, "turns": 8}
 """How many of a square's eight symmetries each setting allows."""
@@ -22,7 +22,7 @@ class View:
 def plan_views(images: Images, budget: int, turns: int, most_views: int) -> list[View]:
     """Every image once, as far as the budget goes. Small classes then get further views."""
     members = [
-        (images.labels == label).nonzero()[:, 0].tolist() for label in range(len(images.classes))
+        (images.labels == label).nonzero()[:, 0].tolist() for label in images.labels.unique()
     ]
     wanted = [max(len(rows), min(most_views * len(rows), ENOUGH_FOR_A_CLASS)) for rows in members]
     views = []
@@ -43,10 +43,6 @@ def plan_views(images: Images, budget: int, turns: int, most_views: int) -> list
     return views
 
 
-def turned(batch: Batch, turn: int) -> Batch:
-    def apply(images: Tensor) -> Tensor:
-        images = images.flip([axis for bit, axis in ((1, 3), (2, 2)) if turn & bit])
-        return images.transpose(2, 3) if turn & 4 else images
-
-    masks = None if batch.masks is None else apply(batch.masks)
-    return replace(batch, pixels=apply(batch.pixels), masks=masks)
+def turned(images: Tensor, turn: int) -> Tensor:
+    images = images.flip([axis for bit, axis in ((1, -1), (2, -2)) if turn & bit])
+    return images.transpose(-2, -1) if turn & 4 else images

@@ -1,5 +1,6 @@
 """Train on crops, and sample by repainting whole photos that have been moved about."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import affine_grid, grid_sample, interpolate
 
 from defaug import Batch, Context, Images, ImageSpec
-from defaug_plugins.generators.album import Album, spread_over_parts
+from defaug_plugins.generators.album import Album, Kept, flaws_of, spread_over_parts
 from defaug_plugins.generators.fewshot.networks import Painter, sketch
 from defaug_plugins.generators.fewshot.options import FewshotGAN
 from defaug_plugins.generators.gan.model import Examples, GANModel
@@ -43,22 +44,34 @@ class FewshotModel(GANModel):
             mine = images.take((conditions == condition).nonzero()[:, 0].tolist())
             for index in spread_over_parts(mine, self.options.photos):
                 photo = mine.batch([index])
-                self.album.add(Batch(photo.pixels, condition[None], photo.masks, photo.masked))
+                defects, identity = flaws_of(photo, images.good), mine.rows[index].id
+                self.album.add(int(condition), photo.pixels[0], defects, identity)
         return _Crops(self, images, context.device)
 
     def draw(self, generator: nn.Module, conditions: Tensor) -> Batch:
         photos = [self.album.draw(condition) for condition in conditions.tolist()]
         with torch.autocast("cpu", enabled=False):  # bf16 is too coarse for coordinates
-            moved = torch.stack([self._moved(*photo) for photo in photos]).to(conditions.device)
-        pixels = ((generator(moved, conditions) + 1) / 2).clamp(0, 1)
-        masked = torch.tensor([mask is not None for _, mask in photos], device=conditions.device)
-        masks = (moved[:, -1:], masked) if self.album.has_masks else ()
-        return Batch(pixels, conditions, *masks)
+            moved = [self._moved(photo) for photo in photos]
+        channels = self.spec.channels
+        guides = torch.stack([_with_union(planes, channels) for planes in moved])
+        pixels = ((generator(guides.to(conditions.device), conditions) + 1) / 2).clamp(0, 1)
+        made = Batch(pixels, conditions, made_from=[photo.ids for photo in photos])
+        if not self.album.has_masks:
+            return made
+        if any(photo.masks is not None and photo.classes is None for photo in photos):
+            masked = torch.tensor([photo.masks is not None for photo in photos])
+            return replace(made, masks=guides[:, -1:], masked=masked).to(conditions.device)
+        pairs = zip(photos, moved, strict=True)
+        return replace(made, defects=[p.defects(planes[channels:], 0) for p, planes in pairs])
 
-    def _moved(self, pixels: Tensor, mask: Tensor | None) -> Tensor:
-        """A photo and its mask, moved in a way that keeps the defect in view."""
-        options, (height, width) = self.options, self.spec.size
-        plain = _flipped(_planes(pixels, mask), options)
+    def _moved(self, photo: Kept) -> Tensor:
+        """A photo and its masks, moved in a way that keeps the defects in view."""
+        options, (height, width), masks = (
+            self.options,
+            self.spec.size,
+            slice(len(photo.pixels), None),
+        )
+        plain = _flipped(_planes(photo.pixels, photo.masks), options)
         for _ in range(MOVES):
             # Never close to no move at all, which would give a smooth photo back unchanged.
             stretch, shift = options.move * torch.randn(2, 2).sign() * (1 + torch.rand(2, 2)) / 2
@@ -68,7 +81,7 @@ class FewshotModel(GANModel):
             grid += interpolate(bends, (height, width), mode="bicubic").permute(0, 2, 3, 1)
             # Any smoother sampling would lower the roughness that the painter goes by.
             moved = grid_sample(plain[None], grid, "nearest", "reflection", align_corners=False)[0]
-            if moved[-1].sum() >= LEAST_DEFECT_KEPT * plain[-1].sum():
+            if moved[masks].sum() >= LEAST_DEFECT_KEPT * plain[masks].sum():
                 return moved
         return plain
 
@@ -109,6 +122,10 @@ class _Crops(Examples):
 
 def _planes(pixels: Tensor, mask: Tensor | None) -> Tensor:
     return torch.cat([2 * pixels - 1, torch.zeros_like(pixels[:1]) if mask is None else mask])
+
+
+def _with_union(planes: Tensor, channels: int) -> Tensor:
+    return torch.cat([planes[:channels], planes[channels:].amax(0, keepdim=True)])
 
 
 def _flipped(planes: Tensor, options: FewshotGAN) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d
 
 from defaug import Batch, Context, GeneratorModel, Images, ImageSpec
-from defaug_plugins.generators.album import Album, spread_over_parts
+from defaug_plugins.generators.album import Album, flaws_of, spread_over_parts
 from defaug_plugins.generators.patch_synthesis.options import PatchSynthesis
 from defaug_plugins.generators.patch_synthesis.pyramid import Pyramid, resized
 
@@ -30,7 +30,9 @@ class PatchModel(GeneratorModel):
         for label in images.labels.unique().tolist():
             photos = images.of_class(label)
             for index in spread_over_parts(photos, self.options.photos):
-                self.album.add(self._capped(photos.source(index)))
+                photo = photos.source(index, self._capped)
+                defects = flaws_of(photo, images.good)
+                self.album.add(label, photo.pixels[0], defects, photos.rows[index].id)
 
     def save(self, folder: Path) -> None:
         self.album.save(folder)
@@ -39,18 +41,17 @@ class PatchModel(GeneratorModel):
         self.album.load(folder)
 
     def sample(self, labels: Tensor, context: Context) -> Batch:
-        pixels = torch.empty(len(labels), *self.spec.shape)
-        masks = torch.zeros(len(labels), 1, *self.spec.size)
-        masked = torch.zeros(len(labels), dtype=torch.bool)
-        for row, label in enumerate(labels.tolist()):
-            photo, known = self.album.draw(label)
-            image, mask = self._image(
-                photo, torch.zeros_like(photo[:1]) if known is None else known
-            )
-            pixels[row] = resized(image, self.spec.size).clamp(0, 1)
-            masks[row], masked[row] = adaptive_max_pool2d(mask, self.spec.size), known is not None
-        batch = Batch(pixels, labels, masks, masked) if masked.any() else Batch(pixels, labels)
-        return batch.to(context.device)
+        photos, images, defects = [], [], []
+        for label in labels.tolist():
+            photos.append(photo := self.album.draw(label))
+            known = torch.zeros_like(photo.pixels[:1]) if photo.masks is None else photo.masks
+            image, masks = self._image(photo.pixels, known)
+            size = (image.shape[1], image.shape[2]) if self.spec.native else self.spec.size
+            images.append(resized(image, size).clamp(0, 1))
+            defects.append(photo.defects(adaptive_max_pool2d(masks, size), label))
+        marked = None if all(mine is None for mine in defects) else defects
+        ids = [photo.ids for photo in photos]
+        return Batch(torch.stack(images), labels, defects=marked, made_from=ids).to(context.device)
 
     def _image(self, photo: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """If no draw is both new and defective, a near copy is better than a wrong label."""
@@ -68,11 +69,6 @@ class PatchModel(GeneratorModel):
             variation *= 1.25
         return best
 
-    def _capped(self, photo: Batch) -> Batch:
-        height, width = photo.pixels.shape[2:]
-        zoom = max(self.options.resolution, *self.spec.size) / max(height, width)
-        if zoom >= 1:
-            return photo
-        size = (max(1, round(height * zoom)), max(1, round(width * zoom)))
-        masks = None if photo.masks is None else adaptive_max_pool2d(photo.masks, size)
-        return Batch(resized(photo.pixels[0], size)[None], photo.labels, masks, photo.masked)
+    def _capped(self, height: int, width: int) -> tuple[int, int]:
+        zoom = min(1, max(self.options.resolution, *self.spec.size) / max(height, width))
+        return max(1, round(height * zoom)), max(1, round(width * zoom))

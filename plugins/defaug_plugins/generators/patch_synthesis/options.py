@@ -17,6 +17,7 @@ class PatchSynthesis(Generator):
     """Rearranges one photo's patches from coarse to fine. It needs no training and no masks."""
 
     name: ClassVar[str] = "patch-synthesis"
+    unused: ClassVar[tuple[str, ...]] = ("minutes",)
 
     variation: float = Field(
         1, gt=0, le=4, description="How far the first guess at the layout strays from the photo's."

@@ -20,10 +20,10 @@ def resized(image: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 class Pyramid:
-    """A photo at every scale, with its mask as one more channel."""
+    """A photo at every scale, with its masks as more channels."""
 
     def __init__(self, pixels: Tensor, mask: Tensor, options: PatchSynthesis) -> None:
-        self.options = options
+        self.options, self.channels = options, len(pixels)
         self.mean = pixels.mean((1, 2), keepdim=True)
         self.unit = (pixels - self.mean).square().mean(0).mean().sqrt().clamp(min=1e-6)
         pixels = (pixels - self.mean) / self.unit
@@ -44,7 +44,7 @@ class Pyramid:
 
     def draw(self, variation: float) -> tuple[Tensor, Tensor, float]:
         """New pixels, their mask, and the largest share of them that is one piece of the photo."""
-        guess = _disturbed(self.coarse[0].source, variation)
+        guess = _disturbed(self.coarse[0].source, self.channels, variation)
         for level in self.coarse:
             guess = resized(guess, level.size)
             for _ in range(3):
@@ -59,11 +59,15 @@ class Pyramid:
                 field = level.refine(level.paint(field, 2), field, reach)
         image = level.paint(field, 0.8)
         copied = (field[0] * 2 * level.size[1] + field[1]).unique(return_counts=True)[1].max()
-        mask = (image[-1:] > MASK_WEIGHT / 2).float()
-        return image[:-1] * self.unit + self.mean, mask, float(copied / field[0].numel())
+        mask = (image[self.channels :] > MASK_WEIGHT / 2).float()
+        return (
+            image[: self.channels] * self.unit + self.mean,
+            mask,
+            float(copied / field[0].numel()),
+        )
 
 
-def _disturbed(source: Tensor, variation: float) -> Tensor:
+def _disturbed(source: Tensor, channels: int, variation: float) -> Tensor:
     """The thumbnail, bent and with noise. The bend moves a defect, which noise alone would not."""
     size = source.shape[1:]
     rows, columns = ((2 * torch.arange(side) + 1) / side - 1 for side in size)
@@ -71,7 +75,7 @@ def _disturbed(source: Tensor, variation: float) -> Tensor:
     bend = interpolate(torch.randn(1, 2, 3, 3), size, mode="bicubic")
     grid = (grid + 0.15 * variation * bend).permute(0, 2, 3, 1)
     guess = grid_sample(source[None], grid, padding_mode="reflection", align_corners=False)[0]
-    guess[:-1] += 0.75 * variation * source[:-1].std(correction=0) * torch.randn(size)
+    guess[:channels] += 0.75 * variation * source[:channels].std(correction=0) * torch.randn(size)
     return guess
 
 

@@ -17,6 +17,7 @@ class Transplant(Generator):
     """Masked defects, varied and blended onto good parts in places like their own."""
 
     name: ClassVar[str] = "transplant"
+    unused: ClassVar[tuple[str, ...]] = ("minutes",)
     uses_good: ClassVar[bool] = True
 
     per: Literal["all"] = Field(

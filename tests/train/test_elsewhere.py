@@ -6,9 +6,9 @@ import torch
 from distributed import LocalCluster
 
 from defaug import Batch, Generator, GeneratorModel, InputError, TrainingError, compare, load_images
-from defaug.train.elsewhere import hand_out
 from defaug.plan.prepare import prepare
 from defaug.runtime.workers import processes
+from defaug.train.elsewhere import hand_out
 from support import contents, defaug_cli, tiny_recipe
 
 
