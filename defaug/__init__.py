@@ -19,6 +19,8 @@ from defaug.workflow.design import Study
 
 if TYPE_CHECKING:
     from defaug.data.load import load_images as load_images
+    from defaug.defects import Defect as Defect
+    from defaug.defects import Defects as Defects
     from defaug.interfaces.evidence import Evidence as Evidence
     from defaug.interfaces.models import ClassifierModel as ClassifierModel
     from defaug.interfaces.models import Findings as Findings
@@ -29,8 +31,6 @@ if TYPE_CHECKING:
     from defaug.runtime.context import Context as Context
     from defaug.runtime.device import Runtime as Runtime
     from defaug.samples.batch import Batch as Batch
-    from defaug.samples.defects import Defect as Defect
-    from defaug.samples.defects import Defects as Defects
     from defaug.samples.images import Images as Images
     from defaug.samples.sample import Sample as Sample
     from defaug.workflow.compare import compare as compare
@@ -42,8 +42,8 @@ _LAZY = {
     "Batch": "samples.batch",
     "ClassifierModel": "interfaces.models",
     "Context": "runtime.context",
-    "Defect": "samples.defects",
-    "Defects": "samples.defects",
+    "Defect": "defects",
+    "Defects": "defects",
     "Findings": "interfaces.models",
     "Sample": "samples.sample",
     "macro_f1": "measure.statistics",

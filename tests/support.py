@@ -67,3 +67,29 @@ def defaug_cli(*arguments):
     return CliRunner().invoke(
         main, [str(argument) for argument in arguments], catch_exceptions=False
     )
+
+
+def boards(root, count=12, size=(60, 80)):
+    """As YOLO. Two in three have a large bright defect and a small dark one, so `dark` is never
+    a photo's label. Returns each photo's (class, box) pairs by its stem."""
+    boxes = {}
+    for number in range(count):
+        height, width = size[0] + 2 * (number % 2), size[1]
+        pixels, mine = texture(number, (height, width)), []
+        if number % 3:
+            mine = [
+                ("bright", (10 + number, 12, 30 + number, 28)),
+                ("dark", (55, 30 + number, 63, 36 + number)),
+            ]
+        lines = []
+        for name, (left, top, right, bottom) in mine:
+            pixels[top:bottom, left:right] = 255 if name == "bright" else 0
+            centre = (left + right) / 2 / width, (top + bottom) / 2 / height
+            values = *centre, (right - left) / width, (bottom - top) / height
+            lines.append(f"{int(name == 'dark')} {' '.join(map(str, values))}\n")
+        save(root / f"images/{number}.png", pixels)
+        (root / "labels").mkdir(exist_ok=True)
+        (root / f"labels/{number}.txt").write_text("".join(lines))
+        boxes[str(number)] = mine
+    (root / "data.yaml").write_text("names: [bright, dark]")
+    return boxes

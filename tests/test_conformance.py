@@ -1,6 +1,7 @@
 import importlib
 import random
 import tomllib
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -98,3 +99,29 @@ def test_a_new_package_holds_a_plugin_that_conforms(kind, monkeypatch):
     assert installed.component(name).kind == kind
     assert "conforms" in defaug_cli("plugins", "check", name).stdout
     assert defaug_cli("plugins", "new", name).exit_code == 2
+
+
+def _flip(batch, *fields):
+    return {name: getattr(batch, name).flip(3) for name in fields}
+
+
+@pytest.mark.parametrize(
+    ("transform", "fault"),
+    [
+        (lambda b: replace(b, **_flip(b, "pixels")), "moves pixels but not their masks"),
+        (lambda b: replace(b, pixels=b.pixels.roll(3, 2)), "moves pixels but not their masks"),
+        (lambda b: replace(b, **_flip(b, "pixels", "masks")), "boxes are not where its masks are"),
+        (lambda b: Batch(labels=b.labels, **_flip(b, "pixels", "masks")), "drops the boxes"),
+        (lambda b: b.moved(lambda planes: planes.flip(3)), None),
+        (lambda b: replace(b, pixels=b.pixels.sqrt()), None),
+    ],
+)
+def test_a_transform_must_move_pixels_masks_and_boxes_together(transform, fault):
+    class Mover(Augmenter):
+        name = "mover"
+
+        def build(self, spec):
+            return transform
+
+    with pytest.raises(ConformanceError, match=fault) if fault else nullcontext():
+        check_plugin(Mover())

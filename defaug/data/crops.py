@@ -8,8 +8,8 @@ from itertools import product
 
 import numpy as np
 
+from defaug.defects import Defect, Defects
 from defaug.hashing import digest
-from defaug.samples.defects import Defect, Defects
 from defaug.samples.sample import Sample
 from defaug.samples.store import PhotoPixels, Window
 

@@ -18,6 +18,7 @@ from defaug.data.good import guess_good
 from defaug.data.options import Data
 from defaug.data.scan import Frame, scan, thumbnail_of
 from defaug.data.working_size import default_size, spec_of
+from defaug.defects import Defects
 from defaug.errors import InputError, listing, suggest
 from defaug.formats.files import Listing
 from defaug.formats.photo import Photo
@@ -26,7 +27,6 @@ from defaug.options import validated
 from defaug.parts.grouping import Shot, find_parts
 from defaug.registry import registry
 from defaug.runtime.cache import cached
-from defaug.samples.defects import Defects
 from defaug.samples.images import Images
 from defaug.samples.sample import Sample
 
@@ -49,6 +49,11 @@ class Photos(Images):
 
     def with_rows(self, rows: Iterable[Sample]) -> Images:
         return Images(self.spec, self.classes, tuple(rows), self.good)
+
+    @property
+    def paths(self) -> list[Path]:
+        """Each row's file."""
+        return [row.photo.path for row in self.rows if row.photo]
 
     @property
     def files(self) -> list[Path]:

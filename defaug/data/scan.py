@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from defaug.defects import Array
 from defaug.errors import InputError
 from defaug.formats.decode import read_pixels
 from defaug.formats.marks import marks_key, read_defects
@@ -16,9 +17,8 @@ from defaug.parts.thumbnail import Thumbnail
 from defaug.runtime.cache import cache_root, file_state, recall, remember, remembered
 from defaug.runtime.progress import track
 from defaug.runtime.threads import in_threads
-from defaug.samples.defects import Array
 from defaug.samples.spec import Size
-from defaug.samples.store import PhotoPixels, content_id
+from defaug.samples.store import PhotoPixels, content_id, naming_the_photo
 
 REVISION = 3
 MOST_KEPT = 16 << 30
@@ -75,7 +75,8 @@ def scan(
 
     def frame(photo: Photo, known: bytes | None) -> Frame | str:
         try:
-            found = known or remembered("photos", key(photo), lambda: decode(photo.path))
+            with naming_the_photo(photo.path):
+                found = known or remembered("photos", key(photo), lambda: decode(photo.path))
             header = _Header(**json.loads(found))
             pixels = header.pixels(photo.path)
             return Frame(photo, pixels, *_marks(photo, pixels.size, header.orientation, numbers))

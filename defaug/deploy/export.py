@@ -13,6 +13,7 @@ import onnxruntime
 import torch
 from torch.export import Dim
 
+from defaug.defects import Array
 from defaug.deploy.inspector import Inspector
 from defaug.errors import DefaugError, InputError
 from defaug.formats.decode import read_pixels
@@ -22,7 +23,6 @@ from defaug.runs.files import refuse_to_replace, replacing
 from defaug.runs.folder import RunFolder
 from defaug.runs.record import FORMAT
 from defaug.runtime.device import Runtime
-from defaug.samples.defects import Array
 
 CHECKED_PHOTOS = 24
 TOLERANCE = 5e-3

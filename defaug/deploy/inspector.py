@@ -8,6 +8,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
+from defaug.defects import Array
 from defaug.errors import InputError
 from defaug.interfaces.models import ClassifierModel, Model
 from defaug.measure.decision import decide
@@ -15,7 +16,6 @@ from defaug.plan.jobs import restore
 from defaug.runs.folder import RunFolder
 from defaug.runs.record import RunRecord
 from defaug.runtime.device import Runtime
-from defaug.samples.defects import Array
 from defaug.samples.framing import Framing
 from defaug.samples.pixels import match_channels, to_unit
 from defaug.samples.spec import batch_size_for

@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from defaug.defects import Array
 from defaug.deploy.inspector import Inspector
 from defaug.errors import InputError
 from defaug.formats.decode import pixels_of, read_pixels
@@ -21,7 +22,6 @@ from defaug.runs.folder import RunFolder
 from defaug.runtime.device import Runtime
 from defaug.runtime.progress import say, track
 from defaug.runtime.threads import in_threads
-from defaug.samples.defects import Array
 
 _ONE = str, os.PathLike, np.ndarray, Tensor, Image.Image
 CHUNK = 16

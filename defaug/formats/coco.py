@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from defaug.defects import Defect, Size
 from defaug.documents import read_json
 from defaug.formats import annotation, runs
 from defaug.formats.detection import write_detection_set
 from defaug.formats.entry import Outgoing
 from defaug.formats.photo import Photo, Runs, Shape
 from defaug.formats.places import Namesakes, side_in_name, side_of
-from defaug.samples.defects import Defect, Size
 
 ANNOTATIONS = "_annotations.coco.json"
 

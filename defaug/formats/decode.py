@@ -15,8 +15,8 @@ import simplejpeg
 import tifffile
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from defaug.defects import Array
 from defaug.errors import InputError
-from defaug.samples.defects import Array
 
 MOST_PIXELS = 170_000_000
 SUFFIXES = {

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from defaug.defects import Defect, Size
 from defaug.errors import InputError
 from defaug.formats.entry import Entry, Outgoing
 from defaug.formats.manifest import write_images, write_manifest
 from defaug.formats.names import file_names
 from defaug.formats.photo import Side
 from defaug.runtime.threads import in_threads
-from defaug.samples.defects import Defect, Size
 
 T = TypeVar("T")
 

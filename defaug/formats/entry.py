@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from defaug.defects import Array, Defects, Size
 from defaug.formats.photo import Origin, Side
-from defaug.samples.defects import Array, Defects, Size
 
 
 @dataclass(frozen=True)

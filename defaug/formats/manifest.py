@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast, get_args
 
+from defaug.defects import Array, window_of
 from defaug.documents import read_json, write_csv, write_json
 from defaug.errors import InputError
 from defaug.formats.annotation import reading
@@ -18,7 +19,6 @@ from defaug.hashing import digest
 from defaug.pictures import encode
 from defaug.runtime.progress import track
 from defaug.runtime.threads import in_threads
-from defaug.samples.defects import Array, window_of
 
 FORMAT = 1
 MOST_SOURCES_IN_A_CELL = 64

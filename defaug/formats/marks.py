@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from pycocotools import mask as run_lengths
 
+from defaug.defects import Array, Defect, Defects, Size, window_of
 from defaug.errors import InputError
 from defaug.formats.annotation import LINE_WIDTH
 from defaug.formats.mask_pixels import read_mask
@@ -15,7 +16,6 @@ from defaug.formats.photo import Mask, Photo, Shape
 from defaug.formats.runs import in_window
 from defaug.hashing import digest
 from defaug.runtime.cache import file_state
-from defaug.samples.defects import Array, Defect, Defects, Size, window_of
 
 REVISION = 1
 

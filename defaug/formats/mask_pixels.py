@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from defaug.defects import Array
 from defaug.errors import InputError
 from defaug.formats.decode import read_pixels
 from defaug.formats.photo import Value
 from defaug.runtime.cache import file_state, remembered
-from defaug.samples.defects import Array
 
 REVISION = 1
 MOST_VALUES = 64

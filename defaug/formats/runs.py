@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as run_lengths
 
+from defaug.defects import Array, Defect, Size
 from defaug.formats.photo import Runs
-from defaug.samples.defects import Array, Defect, Size
 
 
 def runs_of(mask: Array, left: int, top: int) -> Runs:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from defaug.defects import Defect, Size
 from defaug.documents import read_text, read_yaml
 from defaug.errors import InputError
 from defaug.formats import annotation
@@ -18,7 +19,6 @@ from defaug.formats.entry import Outgoing
 from defaug.formats.files import Files, walk
 from defaug.formats.photo import SIDE_NAMES, Photo, Shape, Side
 from defaug.formats.places import Namesakes
-from defaug.samples.defects import Defect, Size
 
 YAML = (".yaml", ".yml")
 

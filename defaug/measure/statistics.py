@@ -20,8 +20,8 @@ import numpy as np
 from scipy.special import stdtrit
 from torch import Tensor
 
+from defaug.defects import Array
 from defaug.runs.study_record import Verdict
-from defaug.samples.defects import Array
 
 A = TypeVar("A", Array, Tensor)
 SWAPS = 2000

@@ -67,10 +67,10 @@ def find_parts(shots: Sequence[Shot], by_likeness: bool) -> Parts:
         for pair in alike.copies:
             parts.merge(*pair)
         names, labels = [shot.name for shot in shots], [shot.label for shot in shots]
-        fields = part_field(names, labels, [*alike.copies, *alike.nearest])
+        join_unnamed(_without_fixtures(alike.repeats, labels))
+        fields = part_field(names, labels, alike.nearest, parts.__getitem__)
         fields = ["" if s.group or s.hints else f for s, f in zip(shots, fields, strict=True)]
         join_equal(hints := [(f,) if f else s.hints for s, f in zip(shots, fields, strict=True)])
-        join_unnamed(_without_fixtures(alike.repeats, labels))
         join_unnamed(pair for pair in alike.partial if not all(fields[index] for index in pair))
         if not any(fields):
             join_unnamed(bursts(names, parts.connected))

@@ -149,8 +149,9 @@ def _matches(grains: Tensor, outlines: Tensor) -> list[list[Pair]]:
     def of_either(values: Tensor) -> Tensor:
         return torch.maximum(values[:, None], values[others])
 
-    chance = luck.median(1).values
-    chance = chance.clamp(min=float(chance.quantile(0.75)))
+    # A stranger may be a frame of the same burst, so what most photos find counts too.
+    common = luck.kthvalue(2).values.quantile(0.75)
+    chance = luck.median(1).values.clamp(common, common + 0.3)
     is_whole, base = holes < SMALL_HOLE, of_either(chance)
     repeat = is_whole & (peaks > torch.minimum(base + REPEATED, 1 - NEARLY_EQUAL * (1 - base)))
     ranked = peaks.masked_fill(repeat, 0).sort(1, descending=True).values

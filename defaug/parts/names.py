@@ -15,11 +15,17 @@ FEWEST_VALUES = 8
 AGREEING, OVER_CHANCE = 0.3, 4
 
 
-def part_field(names: Sequence[str], labels: Sequence[str], nearest: Sequence[Pair]) -> list[str]:
+def part_field(
+    names: Sequence[str],
+    labels: Sequence[str],
+    nearest: Sequence[Pair],
+    part_of: Callable[[int], int],
+) -> list[str]:
     """Each name's part, as the `17` in `line_0930_17.png`, or "" if no field seems to be one.
 
     A field names the part if it has many values, and the photo most like a photo has the same
     value far more often than chance would have it. Of several such fields, the finest is taken.
+    One that the pixels already explain is not, since numbering may restart in each class.
     """
     fields = [re.split(r"[\W_]+", PurePosixPath(name).stem) for name in names]
     forms = defaultdict(list)
@@ -29,7 +35,11 @@ def part_field(names: Sequence[str], labels: Sequence[str], nearest: Sequence[Pa
     for length, members in forms.items():
         columns = [{i: fields[i][place] for i in members} for place in range(length)]
         telling = [column for column in columns if _tells_parts(column, labels, nearest)]
-        for index, value in max(telling, key=lambda c: len(set(c.values())), default={}).items():
+        finest = max(telling, key=lambda column: len(set(column.values())), default={})
+        in_class = {index: (labels[index], value) for index, value in finest.items()}
+        if len({(key, part_of(i)) for i, key in in_class.items()}) == len(set(in_class.values())):
+            continue
+        for index, value in finest.items():
             parts[index] = f"{value} in names of {length} fields"
     return parts
 

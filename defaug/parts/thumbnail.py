@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from defaug.samples.defects import Array, Size
+from defaug.defects import Array, Size
 
 SIDE = 160
 GRAIN = 96
@@ -24,9 +24,7 @@ class Thumbnail:
     def of(cls, pixels: Array) -> "Thumbnail":
         size = pixels.shape[1], pixels.shape[2]
         shrunk = _scaled(size, SIDE / math.sqrt(math.prod(size)))
-        grey: Array = np.mean(
-            [_resized(plane, shrunk) for plane in pixels], axis=0, dtype=np.float32
-        )
+        grey = np.atleast_2d(np.mean([_resized(plane, shrunk) for plane in pixels], axis=0))
         if pixels.itemsize > 1:
             grey *= 255 / max(1, grey.max())
         return cls(cv2.imencode(".png", grey.round().astype(np.uint8))[1].tobytes(), size)

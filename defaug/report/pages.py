@@ -6,9 +6,9 @@ from functools import cache
 import cv2
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from defaug.defects import Array
 from defaug.pictures import encode
 from defaug.report.summary import figure
-from defaug.samples.defects import Array
 
 
 @cache

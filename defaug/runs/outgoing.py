@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from defaug.defects import Array
 from defaug.formats.coco import write_coco
 from defaug.formats.entry import Entry, Outgoing
 from defaug.formats.folders import write_folders
 from defaug.formats.photo import Side
 from defaug.formats.yolo import write_yolo
-from defaug.samples.defects import Array
 from defaug.samples.images import Images
 from defaug.samples.pixels import to_stored, to_unit
 from defaug.samples.sample import Sample

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from defaug.samples.defects import LEAST_COVER, Defect, Defects
+from defaug.defects import LEAST_COVER, Defect, Defects
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from typing import cast
 import torch
 from torch import Tensor, sym_max, sym_min
 
-from defaug.samples.defects import Array
+from defaug.defects import Array
 from defaug.samples.pixels import resize, resize_stored
 from defaug.samples.spec import Size, Sizing
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from defaug.samples.defects import Array
+from defaug.defects import Array
 from defaug.samples.spec import ImageSpec, Size
 
 
@@ -18,8 +18,12 @@ def resize_stored(pixels: Array, size: Size) -> Array:
     """Resize one (C, H, W) photo at its own depth."""
     if pixels.shape[1:] == size:
         return np.ascontiguousarray(pixels)
-    floats = torch.from_numpy(pixels.astype(np.float32, order="C"))
-    return resize(floats[None], size)[0].numpy().astype(pixels.dtype)
+    resized = np.empty((len(pixels), *size), pixels.dtype)
+    for plane, result in zip(pixels, resized, strict=True):  # one at a time, to spare memory
+        result[:] = resize(torch.from_numpy(plane.astype(np.float32))[None, None], size)[
+            0, 0
+        ].numpy()
+    return resized
 
 
 def match_channels(pixels: Tensor, channels: int) -> Tensor:

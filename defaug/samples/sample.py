@@ -8,9 +8,9 @@ from threading import Lock
 
 from cachetools import LRUCache, cached
 
+from defaug.defects import Defects
 from defaug.formats.names import short_id
 from defaug.formats.photo import Origin, Photo
-from defaug.samples.defects import Defects
 from defaug.samples.spec import Size
 from defaug.samples.store import Pixels
 

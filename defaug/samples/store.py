@@ -3,15 +3,17 @@
 import hashlib
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from defaug.defects import Array
 from defaug.errors import InputError
 from defaug.formats.decode import read_pixels
 from defaug.runtime.cache import recall, remembered
-from defaug.samples.defects import Array
 from defaug.samples.pixels import resize_stored
 from defaug.samples.spec import Size
 
@@ -24,6 +26,14 @@ def content_id(array: Array) -> str:
     hasher = hashlib.sha256(f"{array.dtype}{array.shape}".encode())
     hasher.update(np.ascontiguousarray(array).data)
     return hasher.hexdigest()[:16]
+
+
+@contextmanager
+def naming_the_photo(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{path}: is too large for this machine's free memory.") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +92,8 @@ class PhotoPixels(Pixels):
     window: Window | None = None
 
     def _read(self, size: Size) -> Array:
-        return self.view_of(None, size)
+        with naming_the_photo(self.path):
+            return self.view_of(None, size)
 
     def view_of(self, frame: Array | None, size: Size) -> Array:
         """`frame` spares the reading of the whole photo, if it is at hand."""

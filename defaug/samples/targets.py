@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from defaug.samples.defects import Defects
+from defaug.defects import Defects
 from defaug.samples.pixels import to_unit
 from defaug.samples.sample import Sample
 from defaug.samples.spec import ImageSpec

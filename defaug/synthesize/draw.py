@@ -7,13 +7,13 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
+from defaug.defects import Defects
 from defaug.errors import TrainingError
 from defaug.hashing import derive_seed
 from defaug.interfaces.augmenter import Transform
 from defaug.interfaces.models import GeneratorModel
 from defaug.runtime.context import Context
 from defaug.samples.batch import Batch
-from defaug.samples.defects import Defects
 from defaug.samples.spec import ImageSpec, batch_size_for
 
 T = TypeVar("T")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from defaug.defects import Defects
 from defaug.documents import read_json, write_json
 from defaug.errors import TrainingError
 from defaug.samples.batch import Batch
-from defaug.samples.defects import Defects
 from defaug.samples.pixels import to_stored
 from defaug.samples.sample import Sample
 from defaug.samples.spec import ImageSpec

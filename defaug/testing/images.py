@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from defaug.defects import Defects
 from defaug.formats.photo import Origin
 from defaug.samples.batch import Batch
-from defaug.samples.defects import Defects
 from defaug.samples.images import Images
 from defaug.samples.spec import ImageSpec
 from defaug.synthesize.keep import store, stored_rows
@@ -36,6 +36,7 @@ def images_from(
     masks: Tensor | None = None,
     defects: Sequence[Defects | None] | None = None,
     groups: Sequence[str] | None = None,
+    good: int | None = None,
     origin: Origin = "real",
 ) -> Images:
     """(N, C, H, W) floats, stored with 8 bits. Without `groups`, each image is its own part."""
@@ -53,7 +54,9 @@ def images_from(
         )
         for i, row in enumerate(stored_rows(folder, ""))
     )
-    return Images(spec, tuple(classes or map(str, range(int(numbers.max()) + 1))), tuple(rows))
+    return Images(
+        spec, tuple(classes or map(str, range(int(numbers.max()) + 1))), tuple(rows), good
+    )
 
 
 def example_images(spec: ImageSpec, seed: int = 0, origin: Origin = "real") -> Images:
@@ -65,7 +68,5 @@ def example_images(spec: ImageSpec, seed: int = 0, origin: Origin = "real") -> I
     for index in range(4, 12):
         masks[index, :, index : index + 6, 2 * index : 2 * index + 6] = 1
     pixels = torch.where(masks > 0, (0.8 * labels - 0.7)[:, None, None, None], pixels)
-    images = images_from(
-        pixels, labels, classes=["good", "dark", "bright"], masks=masks, origin=origin
-    )
-    return replace(images, good=0)
+    classes = ["good", "dark", "bright"]
+    return images_from(pixels, labels, classes=classes, masks=masks, good=0, origin=origin)

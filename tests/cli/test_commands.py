@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -89,9 +90,10 @@ def test_init_writes_a_recipe_that_fits_the_photos(photos):
     (photos / "light").rename(photos / "Part_OK")
     defaug_cli("recipe", "init", photos)
     recipe = Recipe.load("recipe.yaml")
-    assert (recipe.data.path, recipe.data.good, recipe.split.val) == (photos, "Part_OK", 0)
+    assert (recipe.data.path, recipe.data.good, recipe.split.test) == (photos, "Part_OK", 0.3)
     outcome = defaug_cli("recipe", "check", "recipe.yaml", "--set", "classifier.pretrained=false")
-    assert "will have 212 images" in outcome.stdout
+    trained = int(re.search(r"train (\d+) photos", outcome.stdout)[1])
+    assert f"will have {200 + trained} images" in outcome.stdout
 
 
 def test_data_check_counts_lists_faults_and_draws(photos):

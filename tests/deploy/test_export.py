@@ -49,7 +49,9 @@ def test_every_classifier_exports_with_16_bit_colour(tmp_path, classifier):
 
 
 def test_a_mismatch_fails_and_writes_nothing(finished, tmp_path, monkeypatch):
-    monkeypatch.setattr("defaug.deploy.export.match_channels", lambda pixels, _: 1 - pixels[:, :1])
+    monkeypatch.setattr(
+        "defaug.deploy.inspector.match_channels", lambda pixels, _: 1 - pixels[:, :1]
+    )
     with pytest.raises(DefaugError, match="differ"):
         finished.export(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())

@@ -1,9 +1,11 @@
 import numpy as np
 import onnxruntime
 import pytest
+import torch
+from PIL import Image
 
 from defaug import load_images
-from support import defaug_cli, read_csv, save, texture, tiny_recipe
+from support import boards, defaug_cli, read_csv, save, texture, tiny_recipe
 
 
 def test_predict_repeats_the_runs_own_answers(finished):
@@ -63,3 +65,32 @@ def test_a_photo_on_another_scale_gets_no_class_here_or_in_onnx(tmp_path):
     result.export(tmp_path / "m.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     assert session.run(None, {"image": brighter[None, ..., None]})[1].tolist() == [2]
+
+
+def test_arrays_tensors_and_pillow_images_score_as_their_file_does(finished, tmp_path):
+    pixels = texture(5, (40, 50), 100)
+    (expected,) = finished.predict(save(tmp_path / "x.png", pixels))
+    tensor = torch.from_numpy(pixels)[None]
+    forms = [pixels, np.dstack([pixels] * 3), Image.fromarray(pixels), tensor, tensor / 255]
+    found = [*finished.predict(forms), *finished.predict(iter(forms)), *finished.predict(pixels)]
+    found += finished.predict(torch.stack([tensor] * 2))
+    assert [p.image for p in found] == [*range(5), *range(5), 0, 0, 1]
+    assert all(p.scores == pytest.approx(expected.scores, abs=1e-5) for p in found)
+    assert all(p.error for p in finished.predict([pixels * 2.0, np.zeros((4, 4, 7), np.uint8), 5]))
+
+
+def test_a_model_trained_on_crops_finds_a_small_defect_anywhere_in_a_frame(tmp_path):
+    boards(tmp_path / "b", 24)
+    recipe = tiny_recipe(data={"crop": 24}, expand=[]).set({"classifier.steps": 150})
+    result = recipe.run(tmp_path / "b")
+    frames = [texture(90 + n, (150, 211)) for n in range(4)]
+    for frame, (top, left) in zip(frames[1:], [(8, 8), (70, 101), (134, 194)], strict=True):
+        frame[top : top + 6, left : left + 8] = 0
+    found = list(result.predict(frames))
+    assert [p.label for p in found] == ["good", "dark", "dark", "dark"]
+    result.export(tmp_path / "m.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    for images in (frames, [frames[0][:24, :30]], [frames[1][:20]]):
+        scores, _ = session.run(None, {"image": np.stack(images)[..., None]})
+        expected = [list(p.scores.values()) for p in result.predict(images)]
+        assert np.abs(scores - expected).max() < 5e-3

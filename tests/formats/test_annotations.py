@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pycocotools import mask as run_lengths
 
+from defaug.defects import Defect
 from defaug.errors import InputError
 from defaug.formats.marks import read_defects
 from defaug.formats.runs import in_frame, in_window, runs_of
-from defaug.samples.defects import Defect
 from drawing import (
     BOX,
     SQUARE,

@@ -9,6 +9,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 from torchvision.datasets import CocoDetection
 
+from defaug.defects import Defect, Defects
 from defaug.errors import InputError
 from defaug.formats.coco import ANNOTATIONS, write_coco
 from defaug.formats.entry import Entry, Outgoing
@@ -16,7 +17,6 @@ from defaug.formats.folders import write_folders
 from defaug.formats.manifest import read_provenance
 from defaug.formats.names import file_names
 from defaug.formats.yolo import write_yolo
-from defaug.samples.defects import Defect, Defects
 from drawing import counts, defects, listed, put
 
 SIZE = (40, 56)
@@ -112,7 +112,7 @@ def test_a_table_that_lists_written_images_knows_them(outgoing, tmp_path):
 
 
 def test_a_released_set_still_reads():
-    found = listed(Path(__file__).parents[1] / "fixtures" / "format-1")
+    found = listed(Path(__file__).parents[1] / "fixtures" / "format-1" / "dcgan-lenet")
     real = [photo for photo in found.photos if not photo.is_synthetic]
     assert (len(found.photos), len(real), {photo.side for photo in found.photos}) == (20, 6, {None})
     assert all(photo.group for photo in real)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from defaug.measure.statistics import Answers, macro_f1, paired_gain
+from defaug.measure.statistics import Answers, f1_of, paired_gain, score_interval
 
 
 def simulate(seed, gain, parts_a_class, shots, repeats, test_share=0.3, classes=6):
@@ -45,6 +45,32 @@ def test_one_repeat_gives_no_verdict():
 
 def test_macro_f1_is_scikit_learns():
     truth, predicted = np.random.default_rng(0).integers(4, size=(2, 50))
-    assert macro_f1(Answers([], truth, predicted)) == pytest.approx(
+    assert f1_of(Answers([], truth, predicted)) == pytest.approx(
         f1_score(truth, predicted, average="macro")
     )
+
+
+@pytest.mark.parametrize(
+    ("parts", "shots", "recall"),
+    [
+        ([3, 10], 1, 0.9),
+        ([8, 50], 4, 0.75),
+        ([5] * 6, 1, 0.95),
+        ([5] * 6, 3, 0.6),
+        ([200] * 2, 1, 0.8),
+    ],
+)
+def test_a_scores_interval_holds_the_score_on_new_parts(parts, shots, recall):
+    def answers(seed, times):
+        chance, truth = (
+            np.random.default_rng(seed),
+            np.arange(len(parts)).repeat(parts).repeat(times),
+        )
+        other = (truth + chance.integers(1, len(parts), len(truth))) % len(parts)
+        predicted = np.where(chance.random(len(truth)) < recall, truth, other)
+        return Answers(*(a.repeat(shots) for a in (np.arange(len(truth)), truth, predicted)))
+
+    true = f1_of(answers(0, 500))
+    intervals = [score_interval(answers(seed, 1)) for seed in range(1, 101)]
+    assert sum(low <= true <= high for low, high in intervals) >= 93
+    assert np.mean([high - low for low, high in intervals]) < 2.5 / sum(parts) ** 0.5

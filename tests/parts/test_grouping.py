@@ -1,8 +1,11 @@
 import shutil
+from collections import defaultdict
+from itertools import product
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from defaug import InputError, load_images
 from support import save, texture
@@ -74,3 +77,67 @@ def test_identical_photos_join_even_parts_that_the_user_named_apart(photos):
         "image,label,group\ndark/dark0.png,a,1\ndark/twin.png,a,2\ndark/dark1.png,a,3"
     )
     assert groups(load_images(photos / "t.csv")) == {"dark0": "1", "twin": "1", "dark1": "3"}
+
+
+def parts_of(photos, truth):
+    """The parts that were found, each as the set of true parts in it."""
+    found = defaultdict(set)
+    for row in photos.rows:
+        found[row.group].add(truth[row.photo.path])
+    return sorted(map(sorted, found.values()))
+
+
+@pytest.mark.parametrize("size", [(128, 128), (41, 67), (300, 200)])
+@pytest.mark.parametrize("is_named", [False, True])
+def test_flipped_and_turned_copies_stay_together_whatever_their_names(tmp_path, size, is_named):
+    names, truth = iter(np.random.default_rng(0).permutation(48)), {}
+    for part, turn in product(range(6), range(8)):
+        turned = np.rot90(texture(part, size), turn)[:, :: 1 if turn < 4 else -1]
+        path = tmp_path / f"p/{'ab'[part % 2]}/{next(names)}.{'jpg' if turn else 'png'}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(turned).save(path, quality=75)
+        truth[path] = part
+    photos = load_images(tmp_path / "p", group_pattern=r"\d+" if is_named else None)
+    assert parts_of(photos, truth) == [[part] for part in range(6)]
+
+
+def test_a_long_burst_is_one_part(tmp_path):
+    chance, truth = np.random.default_rng(0), {}
+    for part, frame in product(range(4), range(70)):
+        top, left = chance.integers(0, 6, 2)
+        pixels = texture(part, (102, 102))[top:, left:][:96, :96] + chance.normal(0, 1.5, (96, 96))
+        path = tmp_path / f"p/{'ab'[part % 2]}/{4 * frame + part}.png"
+        truth[save(path, pixels.clip(0, 255).astype(np.uint8))] = part
+    assert parts_of(load_images(tmp_path / "p"), truth) == [[part] for part in range(4)]
+
+
+@pytest.mark.parametrize(("fixtures", "radius"), [(1, 50), (2, 50), (3, 8), (6, 35)])
+def test_parts_on_a_few_shared_backdrops_stay_apart(tmp_path, fixtures, radius):
+    disc = cv2.circle(np.zeros((140, 140), np.uint8), (70, 70), radius, 1, -1)
+    for part in range(30):
+        pixels = np.where(
+            disc, texture(part, disc.shape), texture(900 + part % fixtures, disc.shape)
+        )
+        pixels = pixels + np.random.default_rng(part).normal(0, 1.5, disc.shape)
+        save(tmp_path / f"p/{'ab'[part // 15]}/{part}.png", pixels.clip(0, 255).astype(np.uint8))
+    assert len(set(groups(load_images(tmp_path / "p")).values())) == 30
+
+
+@pytest.mark.parametrize("is_borne_out", [True, False])
+def test_a_field_of_the_names_is_the_part_only_if_the_pixels_agree(tmp_path, is_borne_out):
+    truth = {}
+    for part, shot in product(range(12), range(5)):
+        # Most of a part's photos are faintly alike, and its last is like no other.
+        shared = part if is_borne_out and shot < 4 else 500 + 5 * part + shot
+        pixels = 0.4 * texture(shared, (96, 96)) + 0.6 * texture(100 + 5 * part + shot, (96, 96))
+        path = tmp_path / f"p/a/cam1_{1000 + 12 * shot + part}_{part}x.png"
+        truth[save(path, pixels.astype(np.uint8))] = part
+    assert len(parts_of(load_images(tmp_path / "p"), truth)) == (12 if is_borne_out else 60)
+
+
+def test_each_sub_folder_of_a_class_is_a_guessed_part(tmp_path):
+    for part, view in product(range(12), range(3)):
+        save(tmp_path / f"p/{'ab'[part % 2]}/SN{part}/{view}.png", texture(3 * part + view))
+    found = {row.group for row in load_images(tmp_path / "p").rows}
+    assert len(found) == 12
+    assert all(part.startswith("guessed:") for part in found)

@@ -6,6 +6,7 @@ import torch
 from playwright.sync_api import sync_playwright
 
 from defaug import compare
+from defaug.measure.decision import Judged
 from defaug.report.galleries import misclassified, synthetic_pairs
 from defaug.report.run_page import MISTAKES_BYTES, SYNTHETIC_BYTES
 from support import images_from, tiny_recipe
@@ -32,8 +33,9 @@ def opened(browser, report, width):
 @pytest.mark.parametrize("width", [375, 1280])
 def test_a_runs_page_works_offline_and_leads_with_the_score(browser, finished, width):
     page = opened(browser, finished.report, width)
-    assert page.inner_text("h1").startswith("Macro-F1 is")
-    assert "Missed defects" in page.inner_text("header")
+    assert re.fullmatch(r"Missed \d of \d defective parts?, and rejected .*", page.inner_text("h1"))
+    assert "Macro-F1 is" in page.inner_text("header")
+    assert page.locator(".two img").count() >= 2
     assert page.locator(".pairs img").count() == 8
     assert page.locator("svg.map").count() == page.locator(".confusion").count() == 1
 
@@ -55,7 +57,7 @@ def test_a_notebook_shows_the_table_and_samples(finished):
 def test_galleries_keep_to_their_budget_on_incompressible_images():
     images = images_from(torch.rand(2500, 3, 64, 64), [0, 1] * 1250, origin="generated")
     real = images_from(torch.rand(2, 3, 64, 64), [0, 1])
-    mistakes = misclassified(images, 1 - images.labels, MISTAKES_BYTES)
+    mistakes = misclassified(Judged(images, None, 1 - images.labels), MISTAKES_BYTES)
     pairs = synthetic_pairs(images.with_rows([*real.rows, *images.rows]), SYNTHETIC_BYTES)
     assert sum(len(card.picture) for card in [*mistakes.cards, *pairs.cards]) < 7_000_000
     assert mistakes.total == pairs.total == 2500

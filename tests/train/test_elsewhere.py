@@ -1,5 +1,6 @@
 import copy
 import os
+import shutil
 
 import pytest
 import torch
@@ -7,6 +8,7 @@ from distributed import LocalCluster
 
 from defaug import Batch, Generator, GeneratorModel, InputError, TrainingError, compare, load_images
 from defaug.plan.prepare import prepare
+from defaug.runtime.cache import cache_root
 from defaug.runtime.workers import processes
 from defaug.train.elsewhere import hand_out
 from support import contents, defaug_cli, tiny_recipe
@@ -104,5 +106,8 @@ def test_another_process_gets_only_the_rows_own_pixels(photos):
     whole = load_images(photos)
     some = whole.take([3, 3, 9])
     sent = copy.deepcopy(some)
-    assert len(sent.rows[0].block.pixels) == 2
-    assert torch.equal(sent.batch().pixels, some.batch().pixels)
+    assert len({id(row.pixels.carried) for row in sent.rows}) == 2
+    expected = some.batch().pixels
+    for folder in (photos, cache_root()):
+        shutil.rmtree(folder)
+    assert torch.equal(sent.batch().pixels, expected)

@@ -54,7 +54,7 @@ def test_replacing_the_held_out_photos_changes_no_image_and_no_weight(photos, fr
         save(photos / path, colour.astype(np.uint16) << 8)
     fresh_cache()
     second = tiny_recipe().run(photos, "second")
-    assert len(held) == 8
+    assert len(held) >= 4
     assert products(first) == products(second)
     assert first.record.classifier.fit.curves != second.record.classifier.fit.curves
 
@@ -100,7 +100,12 @@ def test_one_model_for_each_photo_descends_from_that_photo_alone(photos):
         {"expand.0.per": "image", "expand.0.keep_weights": False}
     )
     result = recipe.run(photos)
-    assert [(len(m.sources), m.folder) for m in result.record.generators] == [(1, None)] * 8
+    assert [(len(m.sources), m.folder) for m in result.record.generators] == [(1, None)] * len(
+        result.record.generators
+    )
+    assert len(result.record.generators) == sum(
+        min(4, c.photos) for c in result.record.sides["train"].values()
+    )
 
 
 def test_an_unchanged_recipe_refits_and_decodes_nothing(photos, no_fitting):

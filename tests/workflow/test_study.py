@@ -1,9 +1,11 @@
 import json
+import math
 
 import pytest
 import torch
 
-from defaug import Batch, Generator, GeneratorModel, InputError, Recipe, compare, sweep
+from defaug import Batch, Generator, GeneratorModel, InputError, Recipe, Result, compare, sweep
+from defaug.measure.execute import execute
 from defaug.plan.prepare import prepare
 from defaug.registry import registry
 from defaug.train.estimate import foreseen
@@ -69,14 +71,15 @@ def test_controls_have_the_recipes_steps_and_class_shares(photos, offline_baseli
     study = with_controls("mine", recipe)
     assert next(iter(study.recipes)) == "classical-only"
     sizes = {name: len(foreseen(prepare(r.on(photos)))[0]) for name, r in study.recipes.items()}
+    real = sizes["real-only"]
     assert sizes == {
-        "classical-only": 32,
-        "real-only": 8,
-        "repeated": 16,
-        "baseline": 8,
-        "mine": 32,
+        "classical-only": 2 * (real + 8),
+        "real-only": real,
+        "repeated": real + 8,
+        "baseline": real,
+        "mine": 2 * (real + 8),
     }
-    assert study.recipes["real-only"].classifier.steps == 8
+    assert study.recipes["real-only"].classifier.steps == 2 * math.ceil(sizes["mine"] / 8)
 
 
 def test_a_sweep_chooses_on_validation_photos_whatever_the_test_shows(photos):
@@ -100,3 +103,34 @@ def test_a_fault_in_the_last_recipe_stops_a_study_before_any_training(photos, no
         compare({"first": tiny_recipe(), "second": faulty}, photos)
     with pytest.raises(InputError, match=r"split\.test"):
         compare({"a": tiny_recipe(split={"test": 0}), "b": tiny_recipe()}, photos)
+
+
+@pytest.mark.parametrize("change", [{"data.path": "other"}, {"seed": 3}, {"split.test": 0.4}])
+def test_recipes_that_ask_for_other_photos_or_splits_are_not_compared(photos, change):
+    first = tiny_recipe(expand=[], seed=1).on(photos)
+    with pytest.raises(InputError, match=f"{min(change)}: is .* in a and .* in b"):
+        compare({"a": first, "b": first.set(change)})
+
+
+def test_what_only_a_later_recipe_says_of_the_photos_holds_for_all(photos):
+    second = tiny_recipe(expand=[]).set({"data.path": photos, "data.good": "dark"})
+    result = compare({"a": tiny_recipe(expand=[]), "b": second}, repeats=1)
+    assert Result(result.folder / "runs/a").recipe.data.good == "dark"
+
+
+def test_no_round_of_a_sweep_sees_a_test_photo_of_its_winner(tmp_path, monkeypatch):
+    seen, scored = set(), []
+
+    def watched(plan):
+        sides = plan.sides
+        seen.update(row.name for side in (sides.train, sides.val, sides.test) for row in side.rows)
+        scored.append(frozenset(row.name for row in sides.test.rows))
+        return execute(plan)
+
+    monkeypatch.setattr("defaug.workflow.study.execute", watched)
+    recipe, photos = tiny_recipe(expand=[], split={}), class_folders(tmp_path / "p", 20)
+    result = sweep(recipe, {"classifier.steps": [1, 2]}, photos, repeats=3)
+    best = prepare(Recipe.load(result.folder / "best.yaml"))
+    assert best.sides.test.rows
+    assert seen == {row.name for row in best.sides.train.rows}
+    assert len(set(scored)) == 3

@@ -7,7 +7,7 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from defaug import ImageSpec, InputError, Recipe
+from defaug import Context, Defect, Defects, ImageSpec, InputError, Lesson, Recipe
 from defaug.plan.prepare import prepare
 from defaug.testing import check_plugin
 from defaug_plugins import Locator, Probe
@@ -103,7 +103,10 @@ def test_a_kept_shape_ignores_the_resolution_and_has_limits(tiny, anchor, seen):
 )
 def test_auto_anchors_photos_of_many_shapes_by_their_steadiest_length(sizes, anchor, size):
     images = replace(images_from(torch.rand(2, 1, 8, 8), [0, 1]), good=0)
-    rows = (replace(row, size=own) for row, own in zip(images.rows, sizes, strict=True))
+    rows = (
+        replace(row, pixels=replace(row.pixels, shape=(1, *own)))
+        for row, own in zip(images.rows, sizes, strict=True)
+    )
     chosen = advise(Recipe.load("auto"), images.with_rows(rows))
     assert (chosen.classifier.keep_shape, chosen.data.size) == (anchor, size)
 
@@ -137,20 +140,19 @@ def test_the_strangest_patch_is_the_one_unlike_any_clean_patch():
     assert strangeness([photo], [scales * torch.randn(500, 2)])[0].argmax() == 1
 
 
-@pytest.mark.parametrize(
-    ("classes", "counts", "clean"),
-    [
-        (("not OK", "OK"), (5, 5), "OK"),
-        (("crack", "Defect_Free"), (5, 5), "Defect_Free"),
-        (("Defect", "NoDefect"), (5, 5), "NoDefect"),
-        (("a", "b", "c"), (2, 20, 2), "b"),
-        (("broken", "smoke", "abnormal"), (5, 9, 5), None),
-    ],
-)
-def test_auto_guesses_the_good_class_by_its_name_or_its_size(classes, counts, clean):
-    labels = [label for label, count in enumerate(counts) for _ in range(count)]
-    images = replace(images_from(torch.rand(len(labels), 1, 8, 8), labels), classes=classes)
-    assert getattr(advise(Recipe.load("auto"), images).classifier, "clean", None) == clean
+def test_the_locator_learns_each_patch_as_its_own_defects_class(tiny):
+    torch.manual_seed(0)
+    pixels, marks = 0.5 + 0.02 * torch.randn(8, 1, 64, 64), [Defects((64, 64))] * 4
+    for image in pixels[4:]:
+        image[:, :32, :32], image[:, 48:, 48:] = 1, 0
+        marks.append(Defects((64, 64), [Defect(1, (0, 0, 32, 32)), Defect(2, (48, 48, 64, 64))]))
+    images = images_from(pixels, [0] * 4 + [1] * 4, classes="abc", defects=marks, good=0)
+    locator = Locator(steps=100, **tiny[1])
+    model = locator.build(images.spec, 3)
+    locator.fit(model, Lesson(images, images.take([]), lambda batch: batch), Context())
+    pixels[0, :, 48:, 48:] = 0
+    evidence = model.body(pixels[:1])[0]
+    assert evidence[2] > evidence[1]
 
 
 def test_a_symmetry_that_confuses_the_classes_is_dropped(tiny, tmp_path):
@@ -209,6 +211,6 @@ def test_auto_chooses_by_the_defects_size_and_leaves_an_ordinary_recipe(
     auto = Recipe.load("auto").set({"data.path": spotted(tmp_path / "p", 4, spot), "split.test": 0})
     assert prepare(Recipe.from_yaml(auto.to_yaml())).recipe.classifier.steps == Locator().steps
     chosen = prepare(auto).recipe
-    assert chosen.classifier == Locator(clean="fine", overview=overview, surroundings=not overview)
-    assert (chosen.data.size, chosen.adviser) == ((336, 336), None)
+    assert chosen.classifier == Locator(overview=overview, surroundings=not overview)
+    assert (chosen.data.size, chosen.data.good, chosen.adviser) == ((336, 336), "fine", None)
     assert prepare(Recipe.from_yaml(chosen.to_yaml())).recipe == chosen

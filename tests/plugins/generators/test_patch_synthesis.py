@@ -104,7 +104,7 @@ def test_it_works_at_the_capped_source_size_with_the_files_gone(tmp_path, resolu
     shutil.rmtree(tmp_path / "photos")
     fresh = PatchSynthesis(resolution=resolution).build(images.spec, 1)
     fresh.load(tmp_path)
-    assert fresh.album.draw(0)[0].shape == (1, *kept)
+    assert fresh.album.draw(0).pixels.shape == (1, *kept)
     assert drawn(fresh, [0]).pixels.shape == (1, 1, 32, 32)
     assert torch.equal(drawn(fresh, [0]).pixels, drawn(model, [0]).pixels)
 

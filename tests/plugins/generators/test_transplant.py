@@ -5,7 +5,7 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from defaug import Batch, Context, InputError, Recipe, Runtime, Setup, load_images
+from defaug import Context, InputError, Recipe, Runtime, Setup, load_images
 from defaug_plugins.generators.album import Album, spread_over_parts
 from defaug_plugins.generators.transplant import Transplant
 from support import images_from, save, texture
@@ -21,7 +21,9 @@ def parts(spot=np.s_[20:26, 28:36], size=(48, 64), channels=1, light=0.4, scene=
     pixels = (1 + 0.02 * grain) * torch.tensor([light, light, 2 * light]).view(3, 1, 1, 1) * scene
     masks = torch.zeros(3, 1, *size)
     masks[2, 0][spot] = 1
-    return images_from(pixels * (1 - masks / 2), [0, 0, 1], classes=["good", "pit"], masks=masks)
+    return images_from(
+        pixels * (1 - masks / 2), [0, 0, 1], classes=["good", "pit"], masks=masks, good=0
+    )
 
 
 def fitted(images, **options):
@@ -102,10 +104,10 @@ def test_a_loaded_model_draws_what_the_fitted_one_does(tmp_path):
 def test_stored_photos_keep_sixteen_bits(tmp_path):
     pixels = torch.arange(65536.0).view(1, 1, 256, 256) / 65535
     album, loaded = Album(), Album()
-    album.add(Batch(pixels, torch.tensor([0])))
+    album.add(0, pixels[0], None, "id")
     album.save(tmp_path)
     loaded.load(tmp_path)
-    assert torch.equal(loaded.draw(0)[0], pixels[0])
+    assert torch.equal(loaded.draw(0).pixels, pixels[0])
 
 
 def test_the_photos_kept_cover_every_part_first():
@@ -116,8 +118,7 @@ def test_the_photos_kept_cover_every_part_first():
 @pytest.mark.parametrize(
     ("marked", "good", "message"),
     [
-        ([0, 1, 2], None, r"none of .*'a'.* has only empty masks.*data\.good"),
-        ([2], None, r"'a', 'b' all have only empty masks.*data\.good"),
+        ([2], None, r"needs one class of good parts.*data\.good"),
         ([2], 0, r"class 'b' has no .* Add masks"),
         ([0, 1, 2], 0, r"good class 'a' has no .*data\.good"),
     ],

@@ -13,10 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as run_lengths
 
-from defaug.samples.spec import Size as Size
-
 Array = NDArray[Any]
 
+Size = tuple[int, int]
 Box = tuple[float, float, float, float]
 
 # At any angle, bilinear sampling leaves a lone pixel at least a quarter of its weight somewhere.
