@@ -29,6 +29,7 @@ STRANGERS = 5
 MISSES = 4
 COPY_RATIO = 0.25
 STANDS_OUT, REPEATED, NEARLY_EQUAL = 0.2, 0.45, 0.25
+CHANCE_RANGE = 0.25
 CELL = 12
 SMALL_HOLE, LARGE_HOLE = 0.025, 0.2
 
@@ -149,9 +150,10 @@ def _matches(grains: Tensor, outlines: Tensor) -> list[list[Pair]]:
     def of_either(values: Tensor) -> Tensor:
         return torch.maximum(values[:, None], values[others])
 
-    # A stranger may be a frame of the same burst, so what most photos find counts too.
-    common = luck.kthvalue(2).values.quantile(0.75)
-    chance = luck.median(1).values.clamp(common, common + 0.3)
+    # A stranger may be a frame of the same burst, so what most photos find sets the bounds.
+    chance, least = luck.median(1).values, luck.kthvalue(2).values.quantile(0.75)
+    common = chance.quantile(0.75).clamp(max=least + CHANCE_RANGE)
+    chance = chance.clamp(common, common + CHANCE_RANGE)
     is_whole, base = holes < SMALL_HOLE, of_either(chance)
     repeat = is_whole & (peaks > torch.minimum(base + REPEATED, 1 - NEARLY_EQUAL * (1 - base)))
     ranked = peaks.masked_fill(repeat, 0).sort(1, descending=True).values
