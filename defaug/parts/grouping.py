@@ -15,7 +15,7 @@ from defaug.parts.thumbnail import Thumbnail
 from defaug.runtime.cache import cached
 from defaug.runtime.progress import say
 
-REVISION = 2
+REVISION = 3
 FIXTURE_PHOTOS, FIXTURE_SHARE = 4, 0.1
 
 
@@ -67,11 +67,14 @@ def find_parts(shots: Sequence[Shot], by_likeness: bool) -> Parts:
         for pair in alike.copies:
             parts.merge(*pair)
         names, labels = [shot.name for shot in shots], [shot.label for shot in shots]
-        join_unnamed(_without_fixtures(alike.repeats, labels))
+        repeats = _without_fixtures(alike.repeats, labels)
+        join_unnamed(set(repeats) & set(alike.firm))
         fields = part_field(names, labels, alike.nearest, parts.__getitem__)
         fields = ["" if s.group or s.hints else f for s, f in zip(shots, fields, strict=True)]
         join_equal(hints := [(f,) if f else s.hints for s, f in zip(shots, fields, strict=True)])
-        join_unnamed(pair for pair in alike.partial if not all(fields[index] for index in pair))
+        join_unnamed(
+            pair for pair in (*repeats, *alike.partial) if not all(fields[i] for i in pair)
+        )
         if not any(fields):
             join_unnamed(bursts(names, parts.connected))
     return Parts(certain, _names(parts, shots, hints))

@@ -30,6 +30,7 @@ MISSES = 4
 COPY_RATIO = 0.25
 STANDS_OUT, REPEATED, NEARLY_EQUAL = 0.2, 0.45, 0.25
 CHANCE_RANGE = 0.25
+FIRM = 0.92
 CELL = 12
 SMALL_HOLE, LARGE_HOLE = 0.025, 0.2
 
@@ -38,6 +39,8 @@ SMALL_HOLE, LARGE_HOLE = 0.025, 0.2
 class Likeness:
     copies: list[Pair]
     repeats: list[Pair]
+    firm: list[Pair]
+    """The repeats that are beyond doubt."""
     partial: list[Pair]
     nearest: list[Pair]
     """Each photo and the one that it resembles most, match or not."""
@@ -54,7 +57,7 @@ def compare(thumbnails: Sequence[Thumbnail], only_copies: bool = False) -> Liken
         sets.merge(*pair)
     kept = sorted(min(members) for members in sets.subsets())
     found = (
-        _matches(grains[kept], outlines[kept]) if len(kept) > 2 and not only_copies else [[]] * 4
+        _matches(grains[kept], outlines[kept]) if len(kept) > 2 and not only_copies else [[]] * 5
     )
     return Likeness(copies, *([(kept[a], kept[b]) for a, b in pairs] for pairs in found))
 
@@ -164,7 +167,10 @@ def _matches(grains: Tensor, outlines: Tensor) -> list[list[Pair]]:
     misses, places = torch.cat([peaks.masked_fill(repeat | partial, 0), luck], 1).topk(MISSES)
     missed = _pairs(misses > -1, torch.cat([others, strangers], 1).gather(1, places))
     in_order = [missed[place] for place in misses.flatten().argsort(descending=True, stable=True)]
-    return [*(_pairs(found, others) for found in (repeat, partial, best)), in_order]
+    return [
+        *(_pairs(found, others) for found in (repeat, repeat & (peaks > FIRM), partial, best)),
+        in_order,
+    ]
 
 
 def _descriptors(grains: Tensor, outlines: Tensor) -> tuple[Tensor, Tensor]:
