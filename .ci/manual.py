@@ -18,7 +18,7 @@ PAGES = [
 ]
 BRIEF = "data.size=32 expand.dcgan.steps=3 expand.dcgan.samples=12 classifier.steps=3"
 SMALL = {
-    "defaug recipe run auto": "data.size=56",
+    "defaug recipe run auto": "data.size=56 split.folds=2",
     "defaug recipe run examples": "expand.0.steps=30 expand.0.samples=4 classifier.steps=3",
     "defaug recipe compare": BRIEF,
     "defaug recipe sweep": "data.size=32 expand=[] metrics=[] classifier.steps=3",
@@ -45,6 +45,15 @@ def main(folder):
             shutil.copy(path, Path("photos", name))
     shutil.copytree(gears / "stain", "new-photos")
     shutil.copy(path, "photo.png")
+    for name in ("normal", "scratch"):
+        Path("labelled-photos", name).mkdir(parents=True)
+        for path in sorted((gears / name).iterdir())[8:14]:
+            shutil.copy(path, Path("labelled-photos", name))
+    shutil.copytree("photos/scratch", "boards/images")
+    Path("boards/labels").mkdir()
+    Path("boards/data.yaml").write_text("names: [scratch]")
+    for path in Path("boards/images").iterdir():
+        Path(f"boards/labels/{path.stem}.txt").write_text("0 0.5 0.5 0.4 0.3")
     shutil.copytree(ROOT / "examples", "examples")
     steps = Context.steps
     Context.steps = lambda self, total, state: steps(self, min(total, 3), state)

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from defaug import Recipe
 from defaug.measure.execute import execute
-from defaug.measure.statistics import Answers, macro_f1, paired_gain
+from defaug.measure.statistics import Answers, f1_of, paired_gain
 from defaug.plan.prepare import prepare
 from defaug_plugins import Probe
 
@@ -36,7 +36,7 @@ def answer(name, recipe):
         regression = LogisticRegression(max_iter=2000, class_weight="balanced")
         predicted = regression.fit(known, train.labels.numpy()).predict(new)
     else:
-        predicted = execute(plan).probabilities.argmax(1).numpy()
+        predicted = execute(plan).judged.decided.numpy()
     return [row.group for row in test.rows], test.labels.numpy(), predicted
 
 
@@ -66,7 +66,7 @@ def main(photos, names, out, shots, resnet_size, first_seed, repeats):
     for count in shots or [None]:
         seeds = range(first_seed, first_seed + repeats)
         answers = {name: [kept(name, count, seed) for seed in seeds] for name in names}
-        scores = {name: [100 * macro_f1(one) for one in all_] for name, all_ in answers.items()}
+        scores = {name: [100 * f1_of(one) for one in all_] for name, all_ in answers.items()}
         rival = max([n for n in names if n in RIVALS] or names[:1], key=lambda n: fmean(scores[n]))
         for name, mine in scores.items():
             gain, interval, verdict = paired_gain(answers[name], answers[rival])

@@ -44,6 +44,7 @@ def twins(count):
         f"generate run --count {count // 4} --out more": lambda: run().generate(count // 4, "more"),
         "score ../photos more --metric ssim": lambda: defaug.score("../photos", "more", [SSIM()]),
         "predict run ../photos --csv out.csv": lambda: list(run().predict("../photos")),
+        "evaluate run ../photos": lambda: run().evaluate("../photos"),
         "export run --onnx model.onnx": lambda: run().export("model.onnx"),
     }
 

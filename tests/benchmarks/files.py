@@ -14,7 +14,7 @@ from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
 from defaug import Recipe, load_images
-from defaug.data.write import write_dataset
+from defaug.runs.outgoing import outgoing, write_set
 from defaug.runtime.progress import console
 
 SIZE = 224
@@ -49,7 +49,7 @@ def writing(photos, scratch):
 
     def ours():
         folder = Path(tempfile.mkdtemp(dir=scratch))
-        write_dataset(images, folder / "dataset", folder / "masks")
+        write_set(outgoing({"train": images}), folder, "folders")
 
     side_by_side("writing", theirs, ours, 2, 0)
 
