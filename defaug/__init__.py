@@ -18,6 +18,8 @@ from defaug.workflow.api import Adviser, Recipe, Result
 from defaug.workflow.design import Study
 
 if TYPE_CHECKING:
+    from defaug.interfaces.editor import EditorModel as EditorModel
+    from defaug.samples.canvas import Canvas as Canvas
     from defaug.data.load import load_images as load_images
     from defaug.defects import Defect as Defect
     from defaug.defects import Defects as Defects
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
 _LAZY = {
     "Batch": "samples.batch",
     "ClassifierModel": "interfaces.models",
+    "Canvas": "samples.canvas",
+    "EditorModel": "interfaces.editor",
     "Context": "runtime.context",
     "Defect": "defects",
     "Defects": "defects",

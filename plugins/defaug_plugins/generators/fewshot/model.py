@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import affine_grid, grid_sample, interpolate
 
 from defaug import Batch, Context, Images, ImageSpec
-from defaug_plugins.generators.album import Album, Kept, flaws_of, spread_over_parts
+from defaug_plugins.generators.album import Album, Kept, spread_over_parts
 from defaug_plugins.generators.fewshot.networks import Painter, sketch
 from defaug_plugins.generators.fewshot.options import FewshotGAN
 from defaug_plugins.generators.gan.model import Examples, GANModel
@@ -43,9 +43,7 @@ class FewshotModel(GANModel):
         for condition in conditions.unique():
             mine = images.take((conditions == condition).nonzero()[:, 0].tolist())
             for index in spread_over_parts(mine, self.options.photos):
-                photo = mine.batch([index])
-                defects, identity = flaws_of(photo, images.good), mine.rows[index].id
-                self.album.add(int(condition), photo.pixels[0], defects, identity)
+                self.album.add(int(condition), mine, index, lambda *_: self.spec.size)
         return _Crops(self, images, context.device)
 
     def draw(self, generator: nn.Module, conditions: Tensor) -> Batch:
@@ -58,11 +56,8 @@ class FewshotModel(GANModel):
         made = Batch(pixels, conditions, made_from=[photo.ids for photo in photos])
         if not self.album.has_masks:
             return made
-        if any(photo.masks is not None and photo.classes is None for photo in photos):
-            masked = torch.tensor([photo.masks is not None for photo in photos])
-            return replace(made, masks=guides[:, -1:], masked=masked).to(conditions.device)
         pairs = zip(photos, moved, strict=True)
-        return replace(made, defects=[p.defects(planes[channels:], 0) for p, planes in pairs])
+        return replace(made, defects=[p.moved_defects(planes[channels:]) for p, planes in pairs])
 
     def _moved(self, photo: Kept) -> Tensor:
         """A photo and its masks, moved in a way that keeps the defects in view."""
@@ -84,6 +79,12 @@ class FewshotModel(GANModel):
             if moved[masks].sum() >= LEAST_DEFECT_KEPT * plain[masks].sum():
                 return moved
         return plain
+
+    def sample(self, labels: Tensor, context: Context) -> Batch:
+        made = super().sample(labels, context)
+        if self.classes > 1 or self.album.knows_classes:
+            return made
+        return replace(made, defects=None)  # the masks then stand for the image's own class
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_max_pool2d
 
 from defaug import Batch, Context, GeneratorModel, Images, ImageSpec
-from defaug_plugins.generators.album import Album, flaws_of, spread_over_parts
+from defaug_plugins.generators.album import Album, spread_over_parts
 from defaug_plugins.generators.patch_synthesis.options import PatchSynthesis
 from defaug_plugins.generators.patch_synthesis.pyramid import Pyramid, resized
 
@@ -30,9 +30,7 @@ class PatchModel(GeneratorModel):
         for label in images.labels.unique().tolist():
             photos = images.of_class(label)
             for index in spread_over_parts(photos, self.options.photos):
-                photo = photos.source(index, self._capped)
-                defects = flaws_of(photo, images.good)
-                self.album.add(label, photo.pixels[0], defects, photos.rows[index].id)
+                self.album.add(label, photos, index, self._capped)
 
     def save(self, folder: Path) -> None:
         self.album.save(folder)
@@ -44,11 +42,10 @@ class PatchModel(GeneratorModel):
         photos, images, defects = [], [], []
         for label in labels.tolist():
             photos.append(photo := self.album.draw(label))
-            known = torch.zeros_like(photo.pixels[:1]) if photo.masks is None else photo.masks
-            image, masks = self._image(photo.pixels, known)
+            image, masks = self._image(photo.pixels, photo.masks)
             size = (image.shape[1], image.shape[2]) if self.spec.native else self.spec.size
             images.append(resized(image, size).clamp(0, 1))
-            defects.append(photo.defects(adaptive_max_pool2d(masks, size), label))
+            defects.append(photo.moved_defects(adaptive_max_pool2d(masks, size)))
         marked = None if all(mine is None for mine in defects) else defects
         ids = [photo.ids for photo in photos]
         return Batch(torch.stack(images), labels, defects=marked, made_from=ids).to(context.device)
