@@ -80,13 +80,13 @@ def compare(sources: tuple[str, ...], repeats: int, **flags: Any) -> None:
 def sweep(source: str, grid: tuple[str, ...], repeats: int, **flags: Any) -> None:
     """Try every combination of some options on the validation photos."""
     where = placing(flags)
-    chosen = Recipe.load(source).set(changes(**flags))
-    axes = {}
+    chosen = Recipe.load(source).set(fixed := changes(**flags))
+    axes: dict[str, Any] = {}
     for axis in grid:
         key, _, values = axis.partition("=")
         if not values:
             raise InputError(f"--grid {axis}: write KEY=A,B, such as classifier.batch_size=8,16.")
-        if key.strip() in axes:
+        if key.strip() in (*axes, *fixed):
             raise InputError(f"--grid {key}: is given twice. List all its values in one.")
         axes[key.strip()] = parse_yaml(f"[{values}]", f"--grid {key}")
     from defaug.workflow import sweep as sweeping
@@ -164,6 +164,7 @@ def init(path: str | None, out: Path, settings: tuple[str, ...], overwrite: bool
 def check(source: str, data: str | None, settings: tuple[str, ...], timed: bool) -> None:
     """Find what would stop a run, without training."""
     chosen = Recipe.load(source).set(changes(settings, data))
+    chosen.refuse_ignored()
     if chosen.data.path is None and not timed:
         click.echo("The recipe is valid. Pass --data to check it against photos too.")
         return

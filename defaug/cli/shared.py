@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from defaug.data.options import Data
-from defaug.errors import InputError
+from defaug.errors import InputError, suggest
 from defaug.options import validated
 from defaug.recipe.overrides import parse_settings
 
@@ -63,6 +63,8 @@ def data_settings(settings: Iterable[str]) -> dict[str, Any]:
     given = parse_settings(settings)
     if other := next((key for key in given if not key.startswith("data.")), None):
         raise InputError(f"--set {other}: only `data` keys apply here, such as data.good=ok.")
+    for key in given.keys() - {f"data.{name}" for name in Data.model_fields}:
+        raise InputError(f"--set {key}: no such key. {suggest(key[5:], Data.model_fields)}")
     if "data.path" in given:
         raise InputError("--set data.path: the photos are already given as PATH.")
     return {key.removeprefix("data."): value for key, value in given.items()}

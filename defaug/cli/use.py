@@ -130,10 +130,12 @@ def predict(
     """
     result = Result(run)
     if table:
-        if table.suffix.lower() not in (".csv", ".txt", ""):
+        if table.suffix.lower() != ".csv":
             raise InputError(f"--csv {table}: the file's name must end in .csv.")
-        labels = result.part_of_recipe().data.path
-        refuse_to_replace(table, overwrite, [*paths, *result.files, Path(labels or run)])
+        source = Path(result.part_of_recipe().data.path or run)
+        refuse_to_replace(
+            table, overwrite, [*paths, *result.files, source, *_labels_in(source, *paths)]
+        )
     elif overwrite:
         raise InputError("--overwrite: applies only with --csv.")
     predictions, errors = result.predict(paths, device or "auto"), []
@@ -154,6 +156,14 @@ def predict(
         click.echo(f"{image}\t{label}")
     if errors:
         raise InputError(f"{len(errors)} photos could not be classified:{listing(errors, 20)}")
+
+
+def _labels_in(*folders: Path) -> Iterator[Path]:
+    """The tables from which these folders take their labels."""
+    from defaug.formats.table import has_table_header, is_defaugs_own
+
+    tables = (table for folder in folders for table in folder.glob("*.[cC][sS][vV]"))
+    return (table for table in tables if has_table_header(table) and not is_defaugs_own(table))
 
 
 def _as_seen_from(table: Path | None, image: Path) -> Path:
@@ -211,7 +221,8 @@ def export(
     if onnx:
         gap = result.export(onnx, overwrite=overwrite)
         click.echo(f"Wrote {onnx}. On real photos its scores are within {gap:.1e} of torch's.")
-    for folder, form in ((coco, _form("coco", False)), (yolo, outlined)):
+    forms: dict[Any, Path | None] = {"coco": coco, outlined: yolo}
+    for form, folder in forms.items():
         if folder:
             result.export_dataset(folder, form, overwrite=overwrite)
             show_written(folder)

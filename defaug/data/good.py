@@ -1,13 +1,8 @@
 """Which class is free of defects. It is decided here, once, and stored with the run."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from defaug.formats.good_names import is_good_name
-
-_FLAW = re.compile(
-    "defect|fault|crack|scratch|dent|pit|hole|poro|stain|burr|chip|br[eo]+a?k|rust|flaw|bad", re.I
-)
 
 
 def sounds_good(classes: Sequence[str]) -> int | None:
@@ -17,18 +12,19 @@ def sounds_good(classes: Sequence[str]) -> int | None:
 
 
 def guess_good(
-    labels: Sequence[str], marked: Collection[str], annotated: Collection[str]
+    photos: Mapping[str, int], marked: Collection[str], annotated: Collection[str]
 ) -> tuple[str, str] | None:
-    """The good one among the photos' classes, and why.
+    """The good class and why, given each class's number of photos.
 
     The photos of a `marked` class show defects, and those of an `annotated` one have masks or
     boxes, which may be blank.
     """
-    bare = [name for name in labels if name not in marked]
+    bare = [name for name in sorted(photos) if name not in marked]
     if (named := sounds_good(bare)) is not None:
         return bare[named], "by its name"
-    # Nobody may have drawn a class's defects, so a name that speaks against it is believed.
-    blank = [name for name in bare if name in annotated]
-    if marked and len(only := blank or bare) == 1 and not _FLAW.search(only[0]):
-        return only[0], "as the only class without a marked defect"
+    if marked and len(blank := [name for name in bare if name in annotated]) == 1:
+        return blank[0], "as the only class whose masks are all blank"
+    # No masks may also mean that nobody drew the defects, so it takes a second sign.
+    if marked and len(bare) == 1 and 3 * photos[bare[0]] >= 2 * sum(photos.values()):
+        return bare[0], "as the only class without masks, and by far the largest"
     return None

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,6 +37,8 @@ class Photos(Images):
 
     options: Data
     listing: Listing
+    frames: dict[Photo, Sample]
+    """Each photo whole, where the rows may be crops."""
     shots: dict[Photo, Shot]
     """The real photos, as grouping saw them."""
     certain_groups: dict[Photo, str]
@@ -49,6 +51,14 @@ class Photos(Images):
 
     def with_rows(self, rows: Iterable[Sample]) -> Images:
         return Images(self.spec, self.classes, tuple(rows), self.good)
+
+    def uncropped(self, images: Images) -> Images:
+        photos = dict.fromkeys(row.photo for row in images.rows)
+        return (
+            images.with_rows(self.frames[photo] for photo in photos if photo)
+            if self.options.crop
+            else images
+        )
 
     @property
     def paths(self) -> list[Path]:
@@ -110,6 +120,7 @@ def survey(options: Data) -> Photos:
     parts = find_parts(list(shots.values()), options.find_parts)
     groups = dict(zip(shots, parts.likely, strict=True))
     rows = [_sample(f, labels[f.photo.label], good, groups.get(f.photo, "")) for f in frames]
+    whole = {frame.photo: row for frame, row in zip(frames, rows, strict=True)}
     if options.crop:
         rows = [crop for row in rows for crop in crops(row, options.crop, labels.get(good or ""))]
 
@@ -120,6 +131,7 @@ def survey(options: Data) -> Photos:
         labels.get(good or ""),
         options=options,
         listing=found,
+        frames=whole,
         shots=shots,
         certain_groups=dict(zip(shots, parts.certain, strict=True)),
         shown={frame.photo: tuple(labels[name] for name in frame.areas) for frame in frames},
@@ -160,10 +172,10 @@ def _good(frames: Sequence[Frame], found: Listing, options: Data) -> tuple[str |
         return options.good, "as data.good says"
     if found.good is not None or not options.guess_good:
         return found.good, "as the annotations say"
-    labels = sorted({frame.photo.label for frame in frames})
+    counts = Counter(frame.photo.label for frame in frames)
     marked = {frame.photo.label for frame in frames if frame.areas}
     annotated = {frame.photo.label for frame in frames if frame.marks}
-    return guess_good(labels, marked, annotated) or (None, "")
+    return guess_good(counts, marked, annotated) or (None, "")
 
 
 def _can_crop(frame: Frame, good: str | None) -> bool:
@@ -187,7 +199,7 @@ def _shot(frame: Frame, root: Path, pattern: str | None) -> Shot:
     name = photo.path.as_posix().removeprefix(f"{root.as_posix()}/")
     if pattern and (match := re.search(pattern, name) or re.search(pattern, photo.path.name)):
         part = "/".join(text or "" for text in match.groups() or [match[0]])
-        group, hints = group or part, (part,)
+        group, hints = (group or part, (part,)) if match[0] else (group, hints)
     elif pattern and not group:
         raise InputError(f"data.group_pattern: '{pattern}' does not match {name}.")
     ids = frame.pixels.frame_id, *sorted((photo.derivation and photo.derivation.sources) or ())

@@ -30,7 +30,11 @@ def export_set(run: RunFolder, out: Path, form: Form, overwrite: bool) -> None:
         real = _in_runs_terms(run, photos.where(lambda r: bool(r.photo and r.photo.path in held)))
         for side in ("val", "test"):
             sides[side] = real.where(lambda r: bool(r.photo and held[r.photo.path] == side))  # noqa: B023
-    images = outgoing(sides, read_provenance(run.folder / "dataset"))
+    files, parts = read_provenance(run.folder / "dataset")
+    named = {photo.path: photo.group or min(photo.hints, default="") for photo in listed}
+    tested = (row for side in list(sides.values())[1:] for row in side.rows)
+    parts = {**parts, **{min(row.sources): named[row.photo.path] for row in tested if row.photo}}
+    images = outgoing(sides, (files, parts))
 
     def write(folder: Path) -> None:
         for note in write_set(images, folder, form):
@@ -44,7 +48,10 @@ def _sources(run: RunFolder, wanted: list[Path]) -> Photos:
     """The run holds no copy of its held-out photos."""
     if gone := [path for path in wanted if not path.exists()]:
         raise InputError(f"{run.folder}: these held-out photos are gone:{listing(gone, 10)}")
-    photos = load(run.part_of_recipe().data)
+    # The parts are settled, so nothing about them may stand in the way.
+    data = run.part_of_recipe().data.replace(group_pattern=".+", find_parts=False, subfolders=None)
+    is_table = str(data.path).lower().endswith((".csv", ".tsv"))
+    photos = load(data.replace(group_column=False) if is_table else data)
     if lost := set(wanted) - {row.photo.path for row in photos.rows if row.photo}:
         raise InputError(f"{photos.options.path}: no longer lists{listing(sorted(lost), 10)}")
     return photos

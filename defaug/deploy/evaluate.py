@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ import torch
 from torch.nn.functional import pad
 
 from defaug.data.load import Photos, load_images
-from defaug.deploy.inspector import Inspector
+from defaug.deploy.models import load_inspector
 from defaug.errors import InputError, listing
+from defaug.formats.table import is_defaugs_own
 from defaug.interfaces.evidence import Evidence
 from defaug.measure.decision import Judged, operating_point
+from defaug.measure.inspector import Inspector
 from defaug.measure.statistics import gain_between_models, score_interval
 from defaug.parts.grouping import find_parts
 from defaug.recipe.model import RecipeValue
@@ -44,13 +47,18 @@ def evaluate(
     options: dict[str, Any],
 ) -> Evaluation:
     runtime, runs = Runtime.choose(device), [run, *filter(None, [against])]
-    inspectors = [Inspector.of(one, runtime) for one in runs]
+    inspectors = [load_inspector(one, runtime) for one in runs]
     if isinstance(source, Photos):
         options, source = source.options.given() | options, str(source.options.path)
         options = {
             key: v for key, v in options.items() if key not in ("path", "size", "model_size")
         }
     photos = _load(run, source, options)
+    good = None if run.record.good is None else run.record.classes[run.record.good]
+    if (given := photos.options.good) not in (None, good) and (
+        given in run.record.classes or not good
+    ):
+        raise InputError(f"data.good: the model was not trained with '{given}' as its good class.")
     reasons = _set_aside(photos, runs)
     unseen = photos.where(lambda row: row.name not in reasons)
     if not unseen.rows:
@@ -76,7 +84,7 @@ def evaluate(
         score=RecipeValue.metrics_from(["classification"])[0].measure(evidence),
         interval=score_interval(judged.answers),
         operating_point=operating_point(judged, None, run.record.threshold),
-        good=None if run.record.good is None else run.record.classes[run.record.good],
+        good=good,
         parts_named=judged.has_named_parts,
         set_aside=reasons,
         mistakes={
@@ -90,13 +98,22 @@ def evaluate(
 
 
 def _load(run: RunFolder, path: Path | str, options: dict[str, Any]) -> Photos:
-    """As the run's own photos were read, where that fits these."""
+    """As the run's own photos were read, with as many of its options as fit these."""
     if unused := options.keys() & {"size", "model_size", "crop"}:
         raise InputError(f"data.{min(unused)}: the model decides how it sees a photo.")
-    inherited = run.part_of_recipe().data.model_dump(include=_HOW_TO_READ, exclude_defaults=True)
-    if inherited:
-        with suppress(InputError):
-            return load_images(path, **inherited | options)
+    if Path(path).is_file() and is_defaugs_own(Path(path)):
+        raise InputError(
+            f"{path}: holds a model's own answers. If you have checked every label, delete the "
+            "score columns."
+        )
+    data = run.part_of_recipe().data
+    if data.group_pattern:  # a photo that it does not match is then no error
+        options = {"group_pattern": f"{data.group_pattern}|$"} | options
+    inherited = data.model_dump(include=_HOW_TO_READ - options.keys(), exclude_defaults=True)
+    for count in range(len(inherited), 0, -1):
+        for some in combinations(inherited.items(), count):
+            with suppress(InputError):
+                return load_images(path, **dict(some), **options)
     return load_images(path, **options)
 
 
@@ -105,7 +122,8 @@ def _set_aside(photos: Photos, runs: Sequence[RunFolder]) -> dict[str, str]:
     reasons = {row.name: "synthetic" for row in photos.rows if row.origin != "real"}
     for run in runs:
         assert run.record.classifier
-        seen = read_seen(run.folder)
+        # A guessed part is named after a file, and a camera may give a new photo an old name.
+        seen = [replace(shot, name=f"/{shot.name}") for shot in read_seen(run.folder)]
         ids = {*run.record.classifier.sources, *(identity for s in seen for identity in s.ids)}
         parts = find_parts([*seen, *photos.shots.values()], photos.options.find_parts).likely
         known = set(parts[: len(seen)])

@@ -14,11 +14,12 @@ import torch
 from torch.export import Dim
 
 from defaug.defects import Array
-from defaug.deploy.inspector import Inspector
+from defaug.deploy.models import load_inspector
 from defaug.errors import DefaugError, InputError
 from defaug.formats.decode import read_pixels
 from defaug.formats.names import SYNTHETIC_MARK
 from defaug.formats.table import table_rows
+from defaug.measure.inspector import Inspector
 from defaug.runs.files import refuse_to_replace, replacing
 from defaug.runs.folder import RunFolder
 from defaug.runs.record import FORMAT
@@ -32,7 +33,7 @@ def export_onnx(run: RunFolder, path: Path, overwrite: bool) -> float:
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path}: the file's name must end in .onnx.")
     refuse_to_replace(path, overwrite)
-    record, pipeline = run.record, Inspector.of(run, Runtime.choose("cpu"))
+    record, pipeline = run.record, load_inspector(run, Runtime.choose("cpu"))
     pipeline.to(memory_format=torch.contiguous_format)
     side = 3 * (pipeline.framing.tile or 0)
     example = torch.zeros(

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from defaug.deploy.inspector import load_model
+from defaug.deploy.models import load_model
 from defaug.errors import InputError, suggest
 from defaug.formats.manifest import read_provenance
 from defaug.hashing import derive_seed, digest

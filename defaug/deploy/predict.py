@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from defaug.defects import Array
-from defaug.deploy.inspector import Inspector
+from defaug.deploy.models import load_inspector
 from defaug.errors import InputError
 from defaug.formats.decode import pixels_of, read_pixels
 from defaug.formats.recognise import photos_to_judge
@@ -38,7 +38,7 @@ class Prediction:
 
 
 def predict(run: RunFolder, images: Any, device: str) -> Iterator[Prediction]:
-    inspector, classes = Inspector.of(run, Runtime.choose(device)), run.record.classes
+    inspector, classes = load_inspector(run, Runtime.choose(device)), run.record.classes
     if isinstance(images, _ONE) or not isinstance(images, Iterable):
         images = [images]
     photos: Iterable[Any] = chain.from_iterable(map(photos_in, images))

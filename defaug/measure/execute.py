@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import NoReturn
 
 import torch
+from safetensors.torch import load_file, save
 
-from defaug.documents import read_json
+from defaug.documents import read_json, write_json
 from defaug.errors import InputError
 from defaug.interfaces.evidence import Evidence
 from defaug.interfaces.generator import Generator
 from defaug.interfaces.metric import Metric, Score
 from defaug.interfaces.models import ClassifierModel
 from defaug.measure.decision import Judged, choose_threshold
+from defaug.measure.inspector import Inspector
 from defaug.plan.jobs import Fitted
 from defaug.plan.plan import Plan, named
 from defaug.runtime.cache import cached
@@ -62,10 +64,8 @@ def execute(plan: Plan) -> Outcome:
         seconds["training the classifier"] = trained.fitted.record.seconds
     if trained and not plan.folds:
         if recipe.escape_rate:
-            validated = Judged.at(sides.val, trained.probabilities(sides.val)[0], None)
-            threshold = choose_threshold(validated, recipe.escape_rate)
-        probabilities, seconds["classifying test photos"] = trained.probabilities(sides.test)
-        judged = Judged.at(sides.test, probabilities, threshold)
+            threshold = choose_threshold(_judged(trained, sides.val)[0], recipe.escape_rate)
+        judged, seconds["classifying test photos"] = _judged(trained, sides.test, threshold)
 
     start = time.perf_counter()
     scores = _measured(plan, images, trained, judged)
@@ -80,18 +80,33 @@ def _expanded(plan: Plan) -> tuple[Images, list[Fitted]]:
     return images, expander.fits
 
 
+def _judged(trained: Trained, side: Images, threshold: float | None = None) -> tuple[Judged, float]:
+    """As `predict` would judge these photos, which with crops means whole. Also the seconds."""
+    images, crop = trained.plan.sides.photos.uncropped(side), trained.plan.recipe.data.crop
+
+    def build(folder: Path) -> None:
+        inspector = Inspector(trained.model(), images.spec, crop, images.good)
+        start = time.perf_counter()
+        (folder / "scores").write_bytes(save({"scores": inspector.scores_of(images)}))
+        write_json(folder / "seconds.json", time.perf_counter() - start)
+
+    folder = cached("scores", (trained.fitted.folder.name, images.key, crop), build)
+    scores = load_file(folder / "scores")["scores"].clone()
+    return Judged.at(images, scores, threshold), read_json(folder / "seconds.json")
+
+
 def _cross_validate(plan: Plan, seconds: dict[str, float]) -> tuple[Judged, float | None]:
     folds = []
     for number, fold in enumerate(plan.folds, 1):
         say(f"Cross-validating: fold {number} of {len(plan.folds)}")
         images, fits = _expanded(fold)
         trained = Trained(fold, images)
-        probabilities, scoring = trained.probabilities(fold.sides.test)
+        judged, scoring = _judged(trained, fold.sides.test)
         trained.model.cache_clear()
         seconds["cross-validating"] += scoring + sum(
             f.record.seconds for f in (*fits, trained.fitted)
         )
-        folds.append(Judged.at(fold.sides.test, probabilities, None))
+        folds.append(judged)
 
     def pooled(some: list[Judged]) -> Judged:
         return Judged(
@@ -134,9 +149,10 @@ def _measured(
         scored = replace(scored, classifier=_seen_everything, judge=_seen_everything)
     made_by: list[object] = [trained.fitted.folder.name, *plan.recipe.expand] if trained else []
     made_by += [judged and judged.decided.tolist(), *(fold.key for fold in plan.folds)]
+    is_apart = plan.folds or plan.recipe.data.crop  # other photos were judged than are held out
     return {
         name: measure(
-            plan, m, evidence if plan.folds and m.needs() != {"classifier"} else scored, *made_by
+            plan, m, evidence if is_apart and m.needs() != {"classifier"} else scored, *made_by
         )
         for name, m in named(plan.recipe.metrics).items()
     }

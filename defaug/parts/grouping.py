@@ -15,7 +15,7 @@ from defaug.parts.thumbnail import Thumbnail
 from defaug.runtime.cache import cached
 from defaug.runtime.progress import say
 
-REVISION = 3
+REVISION = 4
 FIXTURE_PHOTOS, FIXTURE_SHARE = 4, 0.1
 
 

@@ -20,11 +20,11 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize, pad
 
 from defaug.parts.names import Pair
-from defaug.parts.thumbnail import GRAIN, OUTLINE, Thumbnail, typical_side
+from defaug.parts.thumbnail import GRAIN, OUTLINE, WIDE, Thumbnail, typical_side
 from defaug.runtime.threads import in_threads
 
 TURNS = 8
-NEIGHBOURS = 16
+NEIGHBOURS, MOST_COPIES = 16, 32
 STRANGERS = 5
 MISSES = 4
 COPY_RATIO = 0.25
@@ -32,7 +32,7 @@ STANDS_OUT, REPEATED, NEARLY_EQUAL = 0.2, 0.45, 0.25
 CHANCE_RANGE = 0.25
 FIRM = 0.92
 CELL = 12
-SMALL_HOLE, LARGE_HOLE = 0.025, 0.2
+SMALL_HOLE, LARGE_HOLE = 0.025, 0.3
 
 
 @dataclass(frozen=True)
@@ -104,16 +104,20 @@ def _copies(outlines: Tensor, areas: Tensor) -> list[Pair]:
     if len(outlines) < 2:
         return []
     units, contrasts = _unit(outlines), outlines.std((1, 2))
-    others = _nearest(_unit(_unturned(avg_pool2d(units, 2))), min(NEIGHBOURS, len(units) - 1))
-    distances = torch.empty(others.shape)
+    others = _nearest(_unit(_unturned(avg_pool2d(units, 2))), min(MOST_COPIES, len(units) - 1))
+    distances, is_turned = torch.empty(others.shape), torch.empty(others.shape, dtype=torch.bool)
     for rows in torch.arange(len(units)).split(128):
         turns, theirs = _all_turns(units[rows]), units[others[rows]]
         best = (theirs.flatten(2) @ turns.flatten(2).mT).argmax(2)
+        is_turned[rows] = best > 0
         errors = (theirs - turns[torch.arange(len(rows))[:, None], best]).square()
         distances[rows] = OUTLINE * avg_pool2d(errors, 4).amax((2, 3)).sqrt()
     # A JPEG's errors, in grey levels, average out as a photo shrinks to its outline.
     resaved = (0.5 + 8 * (OUTLINE**2 / areas).clamp(max=1).sqrt()) / contrasts.clamp(min=1e-3)
     usual = distances.sort(1).values[:, min(TURNS + 2, others.shape[1] - 1)]
+    # A dozen near-equal photos may be one fixture, but a fixture is not also shown turned.
+    is_augmented = (is_turned & (distances < resaved[:, None])).any(1)
+    usual = torch.where(is_augmented, distances.amax(1), usual)
     if len(units) <= TURNS:
         usual = torch.ones_like(usual)
     allowed = torch.minimum(
@@ -127,8 +131,13 @@ def _pairs(found: Tensor, others: Tensor) -> list[Pair]:
     return [(row, int(others[row, place])) for row, place in found.nonzero().tolist()]
 
 
-def _matches(grains: Tensor, outlines: Tensor) -> list[list[Pair]]:
-    count = len(grains)
+def _middle(wide: Tensor) -> Tensor:
+    margin = (WIDE - GRAIN) // 2
+    return wide[..., margin:-margin, margin:-margin]
+
+
+def _matches(wide: Tensor, outlines: Tensor) -> list[list[Pair]]:
+    count, grains = len(wide), _middle(wide)
     spectra, shapes = _descriptors(grains, outlines)
     joint = torch.cat([_unturned(spectra), _unturned(shapes)], dim=1)
     others = _nearest(normalize(joint - joint.mean(0)), min(NEIGHBOURS, count - 1))
@@ -146,8 +155,8 @@ def _matches(grains: Tensor, outlines: Tensor) -> list[list[Pair]]:
             )
         )
         turns[..., 0] += 0.1  # in doubt, as it lies
-        mine = _all_turns(grains[rows])[torch.arange(len(rows))[:, None], turns.argmax(2)]
-        peaks[rows], holes[rows] = _agreement(mine, grains[others[rows]])
+        mine = _all_turns(wide[rows])[torch.arange(len(rows))[:, None], turns.argmax(2)]
+        peaks[rows], holes[rows] = _agreement(mine, wide[others[rows]])
         luck[rows] = _correlations(grains[rows, None], grains[strangers[rows]]).amax((2, 3))
 
     def of_either(values: Tensor) -> Tensor:
@@ -207,18 +216,26 @@ def _correlations(first: Tensor, second: Tensor) -> Tensor:
 def _agreement(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     """The best correlation, and at its shift the share of the surface that disagrees."""
     shape = first.shape[:2]
-    first, second = first.flatten(0, 1).float(), second.flatten(0, 1).float()
-    peaks, places = _correlations(first, second).flatten(1).max(1)
+    peaks, places = _correlations(_middle(first), _middle(second)).flatten(2).max(2)
+    holes, close = torch.zeros(shape), peaks > STANDS_OUT
+    if not close.any():
+    return peaks, holes
+
+    first, second, places = first[close].float(), second[close].float(), places[close]
     shifts = (torch.stack([places // GRAIN, places % GRAIN], 1) + GRAIN // 2) % GRAIN - GRAIN // 2
     padded = pad(second, [GRAIN // 2] * 4)
-    windows = padded.unfold(1, GRAIN, 1).unfold(2, GRAIN, 1)
+    windows = padded.unfold(1, WIDE, 1).unfold(2, WIDE, 1)
     second = windows[torch.arange(len(second)), *(shifts + GRAIN // 2).T]
     shared, mine, theirs = (
         avg_pool2d(planes, CELL).flatten(1) for planes in (first * second, first**2, second**2)
     )
     energy = torch.minimum(mine, theirs)
-    textured = energy > 0.3 * energy.quantile(0.9, dim=1, keepdim=True)
+    textured = energy > 0.3 * energy.masked_fill(energy == 0, math.nan).nanquantile(
+        0.9, dim=1, keepdim=True
+    )
     local = (shared / (mine * theirs).sqrt().clamp(min=1e-6)).masked_fill(~textured, math.nan)
     best = local.nanquantile(0.85, dim=1, keepdim=True)
-    holes = (local < best - 0.55).sum(1) / textured.sum(1).clamp(min=1)
-    return peaks.view(shape), holes.view(shape)
+    share = (local < best - 0.55).sum(1) / textured.sum(1).clamp(min=1)
+    # Where the rest is as good as equal, a hole is no matter of light or angle: it is another part.
+    holes[close] = torch.where((best[:, 0] > FIRM) & (share > 3 * SMALL_HOLE), 1, share)
+    return peaks, holes

@@ -10,7 +10,8 @@ import numpy as np
 from defaug.defects import Array, Size
 
 SIDE = 160
-GRAIN = 96
+GRAIN, WIDE = 96, 144
+"""Photos are aligned by the middle of their grain, and then checked over nearly all of it."""
 OUTLINE = 32
 
 
@@ -34,7 +35,7 @@ class Thumbnail:
         return np.asarray(cv2.imdecode(np.frombuffer(self.png, np.uint8), cv2.IMREAD_GRAYSCALE))
 
     def views(self, typical_side: float) -> tuple[Array, Array]:
-        """The surface grain of the middle as signed bytes, and the outline of the whole.
+        """The surface grain as signed bytes, and the outline.
 
         Photos share one scale, so that different crops of a part still align.
         """
@@ -61,8 +62,8 @@ def _resized(plane: Array, size: Size) -> Array:
 
 
 def _grain(grey: Array) -> Array:
-    top, left = (max(0, length - GRAIN) // 2 for length in grey.shape)
-    grey = grey[top : top + GRAIN, left : left + GRAIN]
+    top, left = (max(0, length - WIDE) // 2 for length in grey.shape)
+    grey = grey[top : top + WIDE, left : left + WIDE]
     detail = grey - cv2.GaussianBlur(grey, (0, 0), 1)
     energy = cv2.GaussianBlur(detail * detail, (0, 0), 1.5)
     # The root of the energy would level edges with the grain. This higher power silences them.
@@ -71,5 +72,5 @@ def _grain(grey: Array) -> Array:
     # Streaks and a line-scan camera's own pattern run the whole length of a photo.
     detail = detail - detail.mean(axis=0, keepdims=True)
     detail = detail - detail.mean(axis=1, keepdims=True)
-    spare = [GRAIN - length for length in detail.shape]
+    spare = [WIDE - length for length in detail.shape]
     return np.pad(detail, [(n // 2, n - n // 2) for n in spare])

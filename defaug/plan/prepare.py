@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from defaug.data.load import load
-from defaug.data.options import USUAL_SHARE, Split
+from defaug.data.options import USUAL_SHARE
 from defaug.data.working_size import check_defects
 from defaug.documents import read_text
 from defaug.errors import InputError
@@ -23,7 +23,7 @@ _STRUCK = re.compile(r"-([0-9a-f]{10})(?:-\d+)?\.synthetic", re.IGNORECASE)
 
 def prepare(recipe: RecipeValue) -> Plan:
     runtime = Runtime.choose(recipe.device, recipe.precision, recipe.compile)
-    refuse_ignored(recipe)
+    recipe.refuse_ignored()
     photos = load(recipe.data)
     split = recipe.split.replace(val=validation_share(recipe))
     sides = divide(photos, split, recipe.seed)
@@ -42,13 +42,13 @@ def prepare(recipe: RecipeValue) -> Plan:
     return settle(recipe.replace(split=split.replace(folds=0)), sides, runtime)
 
 
-def validation_share(recipe: RecipeValue) -> float:
+def validation_share(recipe: RecipeValue, *, chooses: bool = False) -> float:
     """Photos are too scarce to be held back for nothing."""
-    given, classifier = recipe.split.val, recipe.classifier
-    use = classifier.validation_use() if classifier else "choice"
-    if recipe.escape_rate or use == "choice":
-        return min(USUAL_SHARE, (1 - recipe.split.test) / 2) if given is None else given
-    return (given or 0) if use == "curves" else 0
+    split, classifier = recipe.split, recipe.classifier
+    use = classifier.validation_use() if classifier else "curves" if split.shots else "choice"
+    if chooses or recipe.escape_rate or use == "choice":
+        return min(USUAL_SHARE, (1 - split.test) / 2) if split.val is None else split.val
+    return (split.val or 0) if use == "curves" else 0
 
 
 def _fold_count(recipe: RecipeValue, sides: Sides) -> int:
@@ -65,19 +65,6 @@ def _fold_count(recipe: RecipeValue, sides: Sides) -> int:
         len(set().union(*parts)) >= ENOUGH_TEST_PARTS and min(map(len, parts)) >= ENOUGH_OF_A_CLASS
     )
     return 0 if is_enough or recipe.classifier.validation_use() == "choice" else FOLDS
-
-
-def refuse_ignored(recipe: RecipeValue) -> None:
-    split, usual = recipe.split, Split()
-    if split.shots and (split.test != usual.test or split.val not in (None, 0, USUAL_SHARE)):
-        raise InputError("split.shots: tests on all other parts, so leave out split.val and test.")
-    if split.folds and (split.test != usual.test or split.val or split.shots):
-        raise InputError("split.folds: tests every part, so leave out split.val, test and shots.")
-    if split.folds and not recipe.classifier:
-        raise InputError("split.folds: needs a classifier to score.")
-    for place, augmenter in enumerate(recipe.online):
-        if changed := augmenter.changed(augmenter.expand_only):
-            raise InputError(f"online.{place}: `{changed[0]}` applies only under expand.")
 
 
 def settle(recipe: RecipeValue, sides: Sides, runtime: Runtime) -> Plan:

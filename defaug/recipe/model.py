@@ -144,6 +144,19 @@ class RecipeValue(Options):
             raise ValueError(f"{'online' if self.online else 'escape_rate'}: needs a classifier")
         return self
 
+    def refuse_ignored(self) -> None:
+        """Checked before a run and not on loading, so that every finished run still opens."""
+        split, has_share = self.split, bool(self.split.changed(["test"]))
+        if split.shots and has_share:
+            raise InputError("split.shots: tests on all other parts, so leave out split.test.")
+        if split.folds and (has_share or split.val or split.shots):
+            raise InputError("split.folds: tests every part, so leave out val, test and shots.")
+        if split.folds and not (self.classifier and self.classifier.keep == "last"):
+            raise InputError("split.folds: needs a classifier, and one without `keep: best`.")
+        for place, augmenter in enumerate(self.online):
+            if changed := augmenter.changed(augmenter.expand_only):
+                raise InputError(f"online.{place}: `{changed[0]}` applies only under expand.")
+
     def __eq__(self, other: object) -> bool:
         """Wherever they were read from."""
         return isinstance(other, RecipeValue) and dict(self) == dict(other)

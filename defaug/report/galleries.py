@@ -60,7 +60,7 @@ def misclassified(judged: Judged, budget: int) -> Gallery:
     def card(index: int) -> Card:
         row = test.rows[index]
         heading = f"{test.classes[row.label]} taken for {test.classes[int(decided[index])]}"
-        picture = data_uri(grid(test.batch([index]).pixels, 1), side)
+        picture = data_uri(grid(test.source(index, _fitted).pixels, 1), side)
         return Card(picture, heading, row.photo.path.name if row.photo else row.id)
 
     return _within(budget, len(wrong), map(card, wrong))
@@ -69,8 +69,7 @@ def misclassified(judged: Judged, budget: int) -> Gallery:
 def alike_across(plan: Plan) -> list[tuple[Card, Card]]:
     """The test photos that most resemble a training photo, each beside that photo."""
     photos = plan.sides.photos
-    frames = {row.photo: row for row in photos.rows}
-    rows = [frames[photo] for photo in photos.shots]
+    rows = [photos.frames[photo] for photo in photos.shots]
     splits = [
         ({row.photo for row in one.sides.test.rows}, {row.photo for row in one.sides.train.rows})
         for one in plan.folds or [plan]

@@ -82,14 +82,12 @@ def run_summary(record: RunRecord) -> Summary:
             sentences.append("The classifier is trained, but no test photos were left to score it.")
         else:
             facts = record.interval, record.operating_point, record.parts_named
-            first, *others = about_test(score, *facts, "crop" if record.crop else "photo")
+            first, *others = about_test(score, *facts)
             if record.folds:
                 others.append(
                     f"The score is cross-validated: each part was judged by one of {record.folds} "
                     "models that had not seen it. The stored model has trained on every photo."
                 )
-            if record.crop:
-                others.append("To score whole frames of other parts: defaug evaluate.")
             headline, sentences = first, [*others, *sentences, headline]
         if record.generators:
             sentences.append("To learn whether the synthetic images helped: defaug recipe compare.")

@@ -20,7 +20,6 @@ def about_test(
     interval: tuple[float, float] | None,
     point: OperatingPoint | None,
     parts_named: bool | None,
-    images: str = "photo",
 ) -> list[str]:
     """The first is fit to be a headline."""
     parts = score.counts["parts"]
@@ -28,14 +27,14 @@ def about_test(
     within = f" (95% interval {_span(interval)})" if interval else ""
     sentences = [
         f"Macro-F1 is {score.values['macro_f1']:.1%}{within} on "
-        f"{counted(score.counts['photos'], f'real {images}')} of {counted(parts, kind)}."
+        f"{counted(score.counts['photos'], 'real photo')} of {counted(parts, kind)}."
     ]
     if point:
         rates = (
             ("Missed defects", "defective", point.missed),
             ("False rejects", "good", point.false_rejects),
         )
-        sentences = [_errors(point), *sentences, *(_rate(*rate, images) for rate in rates)]
+        sentences = [_errors(point), *sentences, *(_rate(*rate) for rate in rates)]
         sentences += _target(point)
     if parts_named is False:
         sentences.append(GUESSED_PARTS)
@@ -57,12 +56,12 @@ def _errors(point: OperatingPoint) -> str:
     return f"{first}, and {second if rejects.parts else 'was tested on no good part'}."
 
 
-def _rate(title: str, kind: str, rate: Rate, images: str) -> str:
+def _rate(title: str, kind: str, rate: Rate) -> str:
     if not rate.interval:
         return f"{title}: not measured, as no {kind} part was tested."
     photos = ""
     if rate.photos and rate.photos[1] != rate.parts:
-        photos = f", in {rate.photos[0]} of their {rate.photos[1]} {images}s"
+        photos = f", in {rate.photos[0]} of their {rate.photos[1]} photos"
     return (
         f"{title}: {rate.count} of {counted(rate.parts, f'{kind} part')}{photos}. On new parts the "
         f"rate could be anywhere from {_span(rate.interval)} (95% interval)."

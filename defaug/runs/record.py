@@ -103,7 +103,6 @@ class RunRecord(Stored):
     """Whether the user named every scored part."""
     about_good: str = ""
     """Which class is good, and why."""
-    crop: int | None = None
 
     @property
     def threshold(self) -> float | None:

@@ -63,6 +63,10 @@ def assign_sides(
         for parts in classes:
             for part in free(parts, "test")[: max(0, split.shots - count(parts, "train"))]:
                 sides[part] = "train"
+        for parts in classes if split.val else ():
+            rest = sorted(free(parts, "test"), key=lambda part: _lot(seed, part, round_))
+            wanted = max(1, round(len(rest) * (split.val or 0))) - count(parts, "val")
+            sides |= dict.fromkeys(rest[: max(0, min(wanted, len(rest) - 1))], "val")
         return sides
     hold_out("test", split.test, 2)
     lots = {part: _lot(seed, part, round_) for part in lots}

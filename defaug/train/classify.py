@@ -1,18 +1,11 @@
 """Train the recipe's classifier on an expanded set."""
 
-import time
 from dataclasses import dataclass
 from functools import cache, reduce
-from pathlib import Path
 
-from safetensors.torch import load_file, save
-from torch import Tensor
-
-from defaug.documents import read_json, write_json
 from defaug.interfaces.models import ClassifierModel, Lesson
 from defaug.plan.jobs import MODEL, Fitted, Job, restore
 from defaug.plan.plan import Plan
-from defaug.runtime.cache import cached
 from defaug.samples.batch import Batch
 from defaug.samples.images import Images
 from defaug.synthesize.draw import keeping_defects
@@ -72,14 +65,3 @@ class Trained:
         )
         runtime.arrange(model)
         return model
-
-    def probabilities(self, images: Images) -> tuple[Tensor, float]:
-        """Class scores for each row, and the seconds that they took."""
-
-        def build(folder: Path) -> None:
-            model, start = self.model(), time.perf_counter()
-            (folder / "scores").write_bytes(save({"scores": model.scores(images)}))
-            write_json(folder / "seconds.json", time.perf_counter() - start)
-
-        folder = cached("scores", (self.fitted.folder.name, images.key), build)
-        return load_file(folder / "scores")["scores"].clone(), read_json(folder / "seconds.json")

@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from defaug.data.load import Photos, load
-from defaug.data.options import USUAL_SHARE
 from defaug.errors import InputError
 from defaug.plan.plan import Plan
-from defaug.plan.prepare import refuse_ignored, settle, validation_share
+from defaug.plan.prepare import settle, validation_share
 from defaug.recipe.model import RecipeValue
 from defaug.runtime.device import Runtime
 from defaug.split.sides import divide
@@ -54,9 +53,7 @@ def plan_rounds(
     reference = next(iter(recipes.values()))
     photos = load(reference.data)
     scored = [recipe for recipe in recipes.values() if recipe.classifier] or [reference]
-    share = max(map(validation_share, scored))
-    if choosing:
-        share = USUAL_SHARE if reference.split.val is None else reference.split.val
+    share = max(validation_share(recipe, chooses=choosing) for recipe in scored)
 
     def plan(name: str, recipe: RecipeValue, repeat: int) -> Plan:
         try:
@@ -71,7 +68,7 @@ def plan_rounds(
 
 
 def _plan(recipe: RecipeValue, photos: Photos, share: float, repeat: int, choosing: bool) -> Plan:
-    refuse_ignored(recipe)
+    recipe.refuse_ignored()
     runtime = Runtime.choose(recipe.device, recipe.precision, recipe.compile)
     split, seed = recipe.split.replace(val=share), recipe.seed
     photos = replace(photos, options=recipe.data)

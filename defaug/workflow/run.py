@@ -134,7 +134,6 @@ def record_of(outcome: Outcome) -> RunRecord:
         folds=len(plan.folds),
         parts_named=judged and judged.has_named_parts,
         about_good=plan.sides.photos.about_good,
-        crop=plan.recipe.data.crop,
         generators=generators,
         classifier=model(outcome.classifier.fitted, "classifier") if outcome.classifier else None,
         notes=[*plan.sides.notes, *_stopped(outcome)],

@@ -42,6 +42,7 @@ def test_a_file_is_replaced_only_on_request_and_whole(run, command, monkeypatch)
         "predict run list.csv --csv link.csv",
         "predict run photos --csv photos/dark/dark0.png",
         "predict run photos --csv run/split.csv",
+        "predict run photos --csv photos/labels.csv",
         "data check list.csv --sheet photos/dark/dark0.png",
         "data check photos --sheet elsewhere.png",
         "recipe init photos --out list.csv",
@@ -53,6 +54,7 @@ def test_a_file_is_replaced_only_on_request_and_whole(run, command, monkeypatch)
 def test_not_even_overwrite_replaces_a_photo_or_an_input(run, command):
     defaug_cli("predict", "run", "photos", "--csv", "list.csv")
     Path("link.csv").symlink_to("list.csv")
+    Path("photos/labels.csv").write_text("image,label\ndark/dark0.png,a")
     Path("plain.yaml").write_text("seed: 1")
     shutil.copy("photos/dark/dark0.png", "elsewhere.png")
     before = contents(Path())
@@ -144,11 +146,15 @@ def test_an_option_that_cannot_be_used_gets_a_message(photos, recipe, message):
         "generate run --count 1 --out g --polygons",
         "generate run --count 1 --out g --class drak",
         "export run",
+        "evaluate run photos --set data.device=cpu",
+        "evaluate run photos --set data.good=dark",
+        "recipe check baseline --set split={folds:\t3,test:\t0.4}",
+        "recipe sweep baseline --set classifier.steps=7 --grid classifier.steps=1,2",
         "evaluate run photos --set data.size=64",
     ],
 )
 def test_a_flag_that_cannot_be_used_is_refused(run, command):
-    assert defaug_cli(*command.split()).exit_code == 2
+    assert defaug_cli(*command.split(" ")).exit_code == 2
 
 
 def test_a_stored_run_opens_with_an_option_that_is_now_refused(photos):

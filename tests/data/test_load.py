@@ -89,9 +89,13 @@ def test_the_good_class_is_found_by_its_whole_name(tmp_path, classes, good):
     assert load_images(tmp_path / "p", guess_good=False).good is None
 
 
-@pytest.mark.parametrize(("bare", "good"), [("type_0", 1), ("undrawn_crack", None)])
-def test_the_only_class_without_marks_is_good_unless_its_name_says_otherwise(tmp_path, bare, good):
-    class_folders(tmp_path / "p", 1, ("pore", bare))
+@pytest.mark.parametrize(("bare", "good"), [("blank", 1), ("many", 1), ("undrawn", None)])
+def test_a_class_without_marks_is_good_only_with_a_second_sign(tmp_path, bare, good):
+    class_folders(tmp_path / "p", 1, ("pore", "x"))
+    if bare == "blank":
+        save(tmp_path / "p/x/x0_mask.png", np.zeros((48, 48), np.uint8))
+    elif bare == "many":
+        save(tmp_path / "p/x/more.png", texture(7))
     save(tmp_path / "p/pore/pore0_mask.png", np.pad(np.full((8, 8), 255, np.uint8), 20))
     assert load_images(tmp_path / "p").good == good
 

@@ -141,3 +141,19 @@ def test_each_sub_folder_of_a_class_is_a_guessed_part(tmp_path):
     found = {row.group for row in load_images(tmp_path / "p").rows}
     assert len(found) == 12
     assert all(part.startswith("guessed:") for part in found)
+
+
+def test_a_part_in_the_corner_of_its_classs_own_fixture_stays_apart(tmp_path):
+    for part in range(20):
+        pixels = texture(900 + part % 2, (240, 320))
+        pixels[5:75, 5:75] = texture(part, (70, 70))
+        save(tmp_path / f"p/{'ab'[part % 2]}/{part}.png", pixels)
+    assert len(set(groups(load_images(tmp_path / "p")).values())) == 20
+
+
+def test_more_copies_than_there_are_turns_stay_together(tmp_path):
+    for part, copy in product(range(5), range(14)):
+        path = tmp_path / f"p/a/{14 * part + copy}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.rot90(texture(part, (96, 96)), copy)).save(path, quality=95 - copy)
+    assert len(set(groups(load_images(tmp_path / "p", group_pattern=r"\d+")).values())) == 5

@@ -12,7 +12,7 @@ from PIL import Image
 from defaug import InputError, Recipe
 from defaug.plan.prepare import prepare
 from defaug_plugins import Probe
-from support import class_folders, defaug_cli, read_csv, save, texture, tiny_recipe
+from support import boards, class_folders, defaug_cli, read_csv, save, texture, tiny_recipe
 
 
 @pytest.fixture
@@ -167,3 +167,35 @@ def test_evaluate_says_whether_one_model_beats_another_on_photos_that_neither_sa
     found = today.evaluate(everything, against=yesterday)
     assert (len(found.set_aside), found.difference.verdict) == (16, "helped")
     assert len(yesterday.evaluate(everything, against=today).set_aside) == 16
+
+
+def test_a_model_of_crops_is_scored_on_whole_frames_as_predict_judges_them(tmp_path):
+    boards(tmp_path / "b", 18)
+    result = tiny_recipe(data={"crop": 24}, expand=[]).run(tmp_path / "b")
+    rows = read_csv(result.folder / "predictions.csv")
+    tested = [r["image"] for r in read_csv(result.folder / "split.csv") if r["split"] == "test"]
+    assert sorted(row["image"] for row in rows) == sorted(tested)
+    for row, found in zip(rows, result.predict([row["image"] for row in rows]), strict=True):
+        assert found.label == row["predicted"]
+        assert found.scores["good"] == pytest.approx(float(row["good"]), abs=1e-4)
+
+
+def test_evaluate_keeps_a_new_photo_with_an_old_name(tmp_path):
+    result = tiny_recipe(expand=[]).run(class_folders(tmp_path / "old"))
+    for seed, path in enumerate(sorted(tmp_path.glob("old/*/*"))):
+        save(tmp_path / "new" / path.relative_to(tmp_path / "old"), texture(400 + seed))
+    assert not result.evaluate(tmp_path / "new").set_aside
+
+
+def test_evaluate_knows_a_named_part_although_other_photos_have_no_name(photos, tmp_path):
+    recipe = tiny_recipe(expand=[], split={"test": 0}).set({"data.group_pattern": r"[a-z]+\d"})
+    for seed, name in enumerate(["dark/dark1_back", "dark/extra", "light/light9"]):
+        save(tmp_path / f"new/{name}.png", texture(400 + seed))
+    found = recipe.run(photos).evaluate(tmp_path / "new")
+    assert list(found.set_aside) == [str(tmp_path / "new/dark/dark1_back.png")]
+
+
+def test_shots_leave_validation_parts_to_choose_a_threshold_on(photos):
+    recipe = tiny_recipe(split={"shots": 2}, escape_rate=0.1).set({"data.good": "light"})
+    sides = prepare(recipe.on(photos)).sides
+    assert [len(side) for side in (sides.train, sides.val, sides.test)] == [4, 2, 10]

@@ -34,7 +34,7 @@ def spotted(root, count=10, spot=8, widths=(64,)):
             top, left = np.random.default_rng(i).integers(0, np.array(size) - spot + 1)
             mask[top : top + spot, left : left + spot] = 255
             pixels[mask > 0] = value
-            save(root / name / f"{i}_mask.png", mask)
+        save(root / name / f"{i}_mask.png", mask)
         save(root / name / f"{i}.png", pixels)
     return root
 

@@ -114,7 +114,9 @@ class Locator(Frozen):
         super().check(setup)
 
     def clean_class(self, images: Images) -> int | None:
-        return images.good if self.clean is None else images.classes.index(self.clean)
+        if self.clean is not None:
+            return images.classes.index(self.clean)
+        return images.good
 
     def network(self, spec: ImageSpec, classes: int, pretrained: bool) -> FrozenModel:
         from defaug_plugins.classifiers.frozen.locator import LocatorModel

@@ -1,61 +1,38 @@
 """A run's classifier with its framing and its decision rule: what is put on the line."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
-from typing import Self, TypeVar
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from defaug.defects import Array
 from defaug.errors import InputError
-from defaug.interfaces.models import ClassifierModel, Model
+from defaug.interfaces.models import ClassifierModel
 from defaug.measure.decision import decide
-from defaug.plan.jobs import restore
-from defaug.runs.folder import RunFolder
-from defaug.runs.record import RunRecord
-from defaug.runtime.device import Runtime
+from defaug.runtime.progress import track
 from defaug.samples.framing import Framing
+from defaug.samples.images import Images
 from defaug.samples.pixels import match_channels, to_unit
-from defaug.samples.spec import batch_size_for
+from defaug.samples.spec import ImageSpec, batch_size_for
 
-M = TypeVar("M", bound=Model)
 MOST_OFF_SCALE = 0.05
 """The share of a photo that may be brighter than the training photos' scale."""
 
 
-def load_model(run: RunFolder, place: str, build: Callable[[], M], runtime: Runtime) -> M:
-    try:
-        return restore(build, run.folder / place, runtime)
-    except (OSError, SafetensorError, RuntimeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{run.folder / place}: cannot be loaded: {cause}") from None
-
-
 class Inspector(nn.Module):
     def __init__(
-        self, model: ClassifierModel, record: RunRecord, crop: int | None, device: torch.device
+        self,
+        model: ClassifierModel,
+        spec: ImageSpec,
+        crop: int | None,
+        good: int | None,
+        threshold: float | None = None,
     ) -> None:
         super().__init__()
-        self.model, self.spec, self.device = model, record.spec, device
-        self.good, self.threshold = record.good, record.threshold
-        self.framing = Framing(record.spec.size, model.size_for, crop)
-
-    @classmethod
-    def of(cls, run: RunFolder, runtime: Runtime) -> Self:
-        record, recipe = run.record, run.part_of_recipe(classifier=True)
-        if not (
-            (classifier := recipe.classifier) and record.classifier and record.classifier.folder
-        ):
-            raise InputError(f"{run.folder}: this run trained no classifier.")
-
-        def build() -> ClassifierModel:
-            return classifier.rebuild(record.spec, len(record.classes))
-
-        model = load_model(run, record.classifier.folder, build, runtime)
-        runtime.arrange(model)
-        return cls(model, record, recipe.data.crop, runtime.device).eval()
+        self.model, self.spec, self.good, self.threshold = model, spec, good, threshold
+        self.framing = Framing(spec.size, model.size_for, crop)
+        self.eval()
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """For ONNX: (N, H, W, C) stored pixels of any size, grey or RGB, to scores and a class."""
@@ -91,9 +68,18 @@ class Inspector(nn.Module):
     def scores(self, photos: list[list[Array]]) -> Tensor:
         """(photos, classes), from each photo's views."""
         views = (to_unit(view[None], self.spec) for mine in photos for view in mine)
-        found = [self.model.findings(batch.to(self.device)).scores for batch in _batched(views)]
+        device = next(self.parameters()).device
+        found = [self.model.findings(batch.to(device)).scores for batch in _batched(views)]
         each = torch.cat(found).cpu().split([len(mine) for mine in photos])
         return torch.cat([self._of_whole(mine[None]) for mine in each])
+
+    def scores_of(self, images: Images) -> Tensor:
+        """The same, for samples."""
+        if not self.framing.tile:
+            return self.model.scores(images)
+        rows = track(images.rows, "Classifying", len(images))
+        found = (self.scores([list(self.framing.views(row.pixels.at()))]) for row in rows)
+        return torch.cat([torch.empty(0, len(images.classes)), *found])
 
     def _of_whole(self, scores: Tensor) -> Tensor:
         """Of (N, views, classes), those of the view that looks least good, or else the surest."""
