@@ -111,7 +111,9 @@ def _decode(data: bytes) -> _Decoded:
         # Asking a PNG without the chunk for its EXIF would decode it.
         orientation = _orientation(header) if kind != "PNG" or "exif" in header.info else 1
         if kind in ("JPEG", "MPO"):
-            return _decode_jpeg(data, header.mode, orientation), _BGR, orientation
+            checked = _decode_jpeg(data, header.mode)
+            if header.mode != "CMYK":  # which each decoder rounds in its own way
+                return _upright(checked, orientation), _RGB, orientation
         # An AVIF states its turn outside its EXIF, where only Pillow looks.
         flags = cv2.IMREAD_IGNORE_ORIENTATION if kind == "AVIF" else 0
         if kind != "GIF" and (image := _with_opencv(data, flags)) is not None:
@@ -133,33 +135,30 @@ def _with_opencv(data: bytes, flags: int = 0) -> Array | None:
     return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
 
 
-def _decode_jpeg(data: bytes, mode: str, orientation: int) -> Array:
-    """OpenCV alone would paint lost data grey."""
-    is_plain = orientation == 1 and mode != "CMYK"
-    thumbnail = {} if is_plain else {"min_height": 1, "min_width": 1}
+def _decode_jpeg(data: bytes, mode: str) -> Array:
+    """OpenCV would paint lost data grey, and print libjpeg's warnings."""
     try:
-        strict: Array = simplejpeg.decode_jpeg(
-            data, "GRAY" if mode == "L" else "BGR", strict=True, **thumbnail
-        )
+        image: Array = simplejpeg.decode_jpeg(data, "GRAY" if mode == "L" else "RGB", strict=True)
     except ValueError as error:
         if _LOST_DATA.search(str(error)):
             raise ValueError(_DAMAGED) from None
         # A harmless quirk, such as a camera's padding, ended the check before the data did.
-        baited = zlib.crc32(_jpeg_with_opencv(_with_bait(data)).data)
-        if zlib.crc32((image := _jpeg_with_opencv(data)).data) != baited:
+        baited = zlib.crc32(_leniently(_with_bait(data)).data)
+        if zlib.crc32((image := _leniently(data)).data) != baited:
             raise ValueError(_DAMAGED) from None
-        return image
-    return strict if is_plain else _jpeg_with_opencv(data)
-
-
-def _jpeg_with_opencv(data: bytes) -> Array:
-    if (image := _with_opencv(data)) is None:
-        raise ValueError(_DAMAGED)
     return image
+
+
+def _leniently(jpeg: bytes) -> Array:
+    try:
+        return _from_pillow(Image.open(io.BytesIO(jpeg)))
+    except OSError:
+        raise ValueError(_DAMAGED) from None
 
 
 def _with_bait(jpeg: bytes) -> bytes:
     """The JPEG with more data after each stretch, which changes its pixels only if some is lost."""
+    jpeg += bytes([0xFF, _END_OF_IMAGE])  # a file that was cut off has none
     pieces, copied, position, restarts, in_scan = [], 0, 2, 0, False
     while marker := _JPEG_MARKER.search(jpeg, position):
         code, position = marker[0][1], marker.end()
@@ -194,7 +193,8 @@ def _decode_tiff(data: bytes) -> _Decoded:
         is_direct = bits >= 8 and page.photometric <= kinds.RGB
         # OpenCV reads these without an error, and wrongly.
         is_misread = bool(page.extrasamples) or (bits > 8 and (is_inverted or is_planar))
-        if not (is_direct and is_misread) and (image := _with_opencv(data)) is not None:
+        is_misread = (is_direct and is_misread) or (page.is_tiled and orientation != 1)
+        if not is_misread and (image := _with_opencv(data)) is not None:
             return image, _BGR, orientation
         if not is_direct:
             if bits > 8:

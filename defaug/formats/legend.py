@@ -11,14 +11,13 @@ from defaug.documents import read_json, read_text, read_yaml
 from defaug.errors import InputError
 from defaug.formats.files import Files
 from defaug.formats.good_names import is_good_name
-from defaug.formats.photo import SIDE_NAMES, Mask, Photo, Value
+from defaug.formats.photo import SIDE_NAMES, WHITE, Mask, Photo, Value
 from defaug.formats.places import place_of
 
 MOST_LEGEND_BYTES = 64 << 10
 VOID = 255
 """What VOC draws around each region, and others where nothing is known."""
 _BACKGROUND = re.compile("_*(back_?ground|bg|void|unlabell?ed|ignored?|none)_*", re.IGNORECASE)
-_WHITE = 255, "#ffffff"
 
 Legend = dict[int | str, str]
 
@@ -28,8 +27,8 @@ def by_legend(files: Files, photos: list[Photo], legends: Sequence[Path]) -> lis
     values = {value[:2] for photo in photos for mask in photo.masks for value in mask.values}
     read = {path: legend for path in legends if values and (legend := _read(path))}
     # White masks are plain ones, whatever list lies beside them.
-    if values <= {_WHITE, (None, _WHITE[1])}:
-        read = {path: legend for path, legend in read.items() if legend.keys() & set(_WHITE)}
+    if values <= {WHITE, (None, WHITE[1])}:
+        read = {path: legend for path, legend in read.items() if legend.keys() & set(WHITE)}
     # So are masks of one value, where the photos' folders or shapes name the classes.
     if len(values) == 1:
         named = {name for photo in photos for name in files.parts(photo.path)}

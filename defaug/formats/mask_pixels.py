@@ -12,12 +12,11 @@ from PIL import Image
 from defaug.defects import Array
 from defaug.errors import InputError
 from defaug.formats.decode import read_pixels
-from defaug.formats.photo import Value
+from defaug.formats.photo import WHITE, Value
 from defaug.runtime.cache import file_state, remembered
 
-REVISION = 1
+REVISION = 2
 MOST_VALUES = 64
-_WHITE = 255, "#ffffff"
 
 
 class Look(NamedTuple):
@@ -29,15 +28,28 @@ class Look(NamedTuple):
 
 
 def look_at(path: Path) -> Look:
-    """Decodes a file only the first time."""
     try:
-        stored = remembered(
-            "masks", (REVISION, file_state(path)), lambda: json.dumps(read_mask(path)[1]).encode()
-        )
+        return _stored(path)[0]
     except InputError:
-        return Look((Value(*_WHITE, 0),), 0, False)  # reading its defects names the fault
-    values, flatness, _ = json.loads(stored)
-    return Look(tuple(Value(*value) for value in values), flatness)
+        return Look((Value(*WHITE, 0),), 0, False)  # reading its defects names the fault
+
+
+def read_mask(path: Path) -> tuple[Array, Look]:
+    """Each pixel's place among the look's values, from 1, or else 0 for the background."""
+    look, size, packed = _stored(path)
+    return np.frombuffer(zlib.decompress(packed), np.uint8).reshape(size), look
+
+
+def _stored(path: Path) -> tuple[Look, list[int], bytes]:
+    """Decodes a file only the first time."""
+
+    def decode() -> bytes:
+        ids, look = _decode(path)
+        return json.dumps([*look[:2], ids.shape]).encode() + b"\n" + zlib.compress(ids.tobytes(), 1)
+
+    head, _, packed = remembered("masks", (REVISION, file_state(path)), decode).partition(b"\n")
+    values, flatness, size = json.loads(head)
+    return Look(tuple(Value(*value) for value in values), flatness), size, packed
 
 
 def is_plain(path: Path) -> bool:
@@ -54,8 +66,7 @@ def is_plain(path: Path) -> bool:
     return False
 
 
-def read_mask(path: Path) -> tuple[Array, Look]:
-    """Each pixel's place among the look's values, from 1, or else 0 for the background."""
+def _decode(path: Path) -> tuple[Array, Look]:
     pixels = read_pixels(path)[0]
     levels, entries = _levels(path, pixels.max(axis=0))
     counts = np.bincount(levels[levels > 0], minlength=1)
@@ -80,7 +91,7 @@ def read_mask(path: Path) -> tuple[Array, Look]:
                 for i, share in zip(firsts, (areas / levels.size).tolist(), strict=True)
             )
             return ids, Look(tuple(values), flatness)
-    return marked.view(np.uint8), Look((Value(*_WHITE, float(marked.mean())),), flatness)
+    return marked.view(np.uint8), Look((Value(*WHITE, float(marked.mean())),), flatness)
 
 
 def _levels(path: Path, brightest: Array) -> tuple[Array, Array | None]:

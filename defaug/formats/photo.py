@@ -16,6 +16,7 @@ SIDE_NAMES: dict[str, Side] = {
     "test": "test",
     "testing": "test",
 }
+WHITE = 255, "#ffffff"
 GUESSED = "guessed:"
 """Starts the name of a part that the user did not name."""
 COPY_ENDING = re.compile(

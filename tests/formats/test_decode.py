@@ -247,3 +247,26 @@ def test_arrays_follow_the_rules_for_files(array, expected):
 def test_other_arrays_are_told_what_is_wanted(array, message):
     with pytest.raises(InputError, match=message):
         pixels_of(array)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("mode", ["L", "RGB", "P"])
+def test_a_tiled_tiff_comes_upright(tmp_path, orientation, mode):
+    (image := Image.fromarray(NOISE).convert(mode)).getexif()[0x0112] = orientation
+    colours = np.resize(image.getpalette(), (256, 3)).T * 257 if mode == "P" else None
+    options = {"tile": (16, 16), "compression": "zlib", "extratags": [(274, "H", 1, orientation)]}
+    palette = {} if colours is None else {"colormap": colours.astype(np.uint16)}
+    tifffile.imwrite(path := tmp_path / "x.tif", np.asarray(image), **options, **palette)
+    upright = ImageOps.exif_transpose(image).convert("L" if mode == "L" else "RGB")
+    assert error_of(path, np.atleast_3d(upright)) == 0
+
+
+@pytest.mark.parametrize("quirk", QUIRKS)
+def test_a_padded_jpeg_prints_nothing_and_is_refused_if_cut_off(tmp_path, quirk, capfd):
+    Image.fromarray(NOISE[..., :3]).save(path := tmp_path / "a.jpg", restart_marker_rows=1)
+    path.write_bytes(whole := QUIRKS[quirk](path.read_bytes()))
+    read_pixels(path)
+    path.write_bytes(whole[:-150])
+    with pytest.raises(InputError, match="damaged"):
+        read_pixels(path)
+    assert not capfd.readouterr().err

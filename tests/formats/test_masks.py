@@ -189,6 +189,7 @@ def test_listing_decodes_no_photo_and_each_mask_once(tmp_path, monkeypatch):
     before = [marks_key(photo) for photo in listed(tmp_path).photos]
     put(masks[0], blot().T.copy())
     after = [marks_key(photo) for photo in listed(tmp_path).photos]
+    assert defects(listed(tmp_path), 1) == [("a", BOX, 100)]
     assert sorted(decoded) == [masks[0], *masks]
     assert before[0] != after[0] and before[1:] == after[1:]
 
