@@ -18,6 +18,7 @@ MOST_BYTES_A_PHOTO = 16 << 20
 LINE_WIDTH = 3
 """In pixels, for a line or a point, which has no width of its own."""
 
+_MALFORMED = ValueError, TypeError, AttributeError, LookupError, OverflowError, OSError, ParseError
 Number = float | str
 
 
@@ -30,15 +31,7 @@ def reading(where: object, kind: str) -> Iterator[None]:
         raise InputError(f"{where}: is not valid {kind}: {error} is missing.") from None
     except DefusedXmlException:
         raise InputError(f"{where}: is not valid {kind}: it defines entities.") from None
-    except (
-        ValueError,
-        TypeError,
-        AttributeError,
-        LookupError,
-        OverflowError,
-        OSError,
-        ParseError,
-    ) as error:
+    except _MALFORMED as error:
         raise InputError(f"{where}: is not valid {kind}: {error}.") from None
 
 

@@ -16,11 +16,7 @@ from defaug.formats.places import Namesakes, side_in_name, side_of
 ANNOTATIONS = "_annotations.coco.json"
 
 
-def read_coco(documents: list[Path], photos: Namesakes) -> list[Photo]:
-    return [photo for document in documents for photo in _read(document, photos)]
-
-
-def _read(document: Path, photos: Namesakes) -> Iterator[Photo]:
+def read_coco(document: Path, photos: Namesakes) -> Iterator[Photo]:
     side = side_of(photos.files.parts(document)) or side_in_name(document.stem)
     content = read_json(document)
     with annotation.reading(document, "COCO"):

@@ -1,10 +1,11 @@
-"""Which of a table's extra columns name parts, judged by their values alone."""
+"""Which of a table's columns name parts. Unless the user says, their values alone decide."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from math import comb
 from pathlib import Path
@@ -12,8 +13,9 @@ from typing import Literal
 
 from PIL import Image
 
-from defaug.errors import InputError
-from defaug.formats.photo import Photo
+from defaug.errors import InputError, suggest
+from defaug.formats.options import Reading
+from defaug.formats.photo import GUESSED, Photo
 
 _WHOLE_NUMBER = re.compile(r"0*(\d{1,40}?)([.,]0{1,2})?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(( \d{3})+|([,.']\d{3}){2,})")
@@ -23,22 +25,80 @@ _MEASURE = re.compile(
     r"|-\d+|\d+e-\d+|\d+ ?(%|\D?m|px|°\D?)"
 )
 _DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d\d(\d\d)?")
+_ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+[1-9]\d", re.I)
 _MANY_VALUES = 8
 
 
-def part_key(cell: str) -> str:
+def with_parts(
+    path: Path,
+    photos: list[Photo],
+    columns: dict[str, list[str]],
+    extra: list[str],
+    options: Reading,
+) -> tuple[list[Photo], list[str]]:
+    """The photos with their parts, and notes. Only `extra` columns are guessed at."""
+    if options.group_column is False:
+        return photos, []
+    spellings = {_plain_name(name): name for name in columns}
+    named = spellings.get(_plain_name(options.group_column or "group"))
+    if options.group_column and not named:
+        hint = suggest(options.group_column, columns)
+        raise InputError(
+            f"{path}: has no column '{options.group_column}' (data.group_column). {hint}"
+        )
+    if named and any(columns[named]):
+        _refuse_rounded(path, named, columns[named])
+        note = f"The column '{named}' names the parts."
+        return _with_groups(photos, columns[named]), [note] if named.lower() != "group" else []
+    if options.group_column:
+        raise InputError(f"{path}: the column '{named}' (data.group_column) is empty.")
+    keys = {name: list(map(_part_key, columns[name])) for name in extra}
+    taken = _part_columns(path, keys, photos)
+    for name in taken:
+        _refuse_rounded(path, name, columns[name])
+    hinted = [
+        replace(photo, hints=tuple(f"{name}:{keys[name][at]}" for name in taken if keys[name][at]))
+        for at, photo in enumerate(photos)
+    ]
+    return hinted, [
+        f"Rows that share a value in the column '{name}' were taken for one part. Set "
+        f"data.group_column={name} to confirm that, or data.group_column=false if it is wrong."
+        for name in taken
+    ]
+
+
+def _with_groups(photos: list[Photo], cells: list[str]) -> list[Photo]:
+    first_spelling: dict[str, str] = {}
+    names = (first_spelling.setdefault(_part_key(c), _plain_name(c)) for c in cells)
+    return [
+        replace(photo, hints=(name,))
+        if name.startswith(GUESSED)
+        else replace(photo, group=name or None)
+        for photo, name in zip(photos, names, strict=True)
+    ]
+
+
+def _refuse_rounded(path: Path, name: str, cells: list[str]) -> None:
+    if rounded := next(filter(_ROUNDED_NUMBER.fullmatch, cells), None):
+        raise InputError(
+            f"{path}: the column '{name}' holds '{rounded}', a number that a spreadsheet rounded, "
+            "so parts cannot be told apart. Format it as text, or set data.group_column=false."
+        )
+
+
+def _part_key(cell: str) -> str:
     """One spelling for a name, which a spreadsheet may have turned from `007` into `7` or `7.0`."""
-    if _THOUSANDS.fullmatch(name := plain_name(cell)):
+    if _THOUSANDS.fullmatch(name := _plain_name(cell)):
         name = re.sub(r"\D", "", name)
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else name
 
 
-def plain_name(cell: str) -> str:
+def _plain_name(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
 
 
-def part_columns(table: Path, columns: dict[str, list[str]], photos: Sequence[Photo]) -> list[str]:
-    """The columns that clearly name parts. Each holds a `part_key`, or "", for each photo."""
+def _part_columns(table: Path, columns: dict[str, list[str]], photos: Sequence[Photo]) -> list[str]:
+    """The columns that clearly name parts. Each holds a `_part_key`, or "", for each photo."""
     judged = {name: _Column(keys, photos) for name, keys in columns.items()}
     verdicts = {name: column.verdict() for name, column in judged.items()}
     clear = [name for name in judged if verdicts[name] == "parts"]

@@ -9,18 +9,13 @@ import numpy as np
 
 from defaug.errors import InputError
 from defaug.formats import annotation
+from defaug.formats.decode import MOST_PIXELS
 from defaug.formats.photo import Photo, Shape
 from defaug.formats.places import Namesakes, side_in_name, side_of
 from defaug.formats.runs import runs_of
 
-MOST_MASK_PIXELS = 170_000_000
 
-
-def read_cvat(documents: list[Path], photos: Namesakes) -> list[Photo]:
-    return [photo for document in documents for photo in _read(document, photos)]
-
-
-def _read(document: Path, photos: Namesakes) -> list[Photo]:
+def read_cvat(document: Path, photos: Namesakes) -> list[Photo]:
     found = []
     own_side = side_of(photos.files.parts(document)) or side_in_name(document.stem)
     with annotation.reading(document, "CVAT"):
@@ -62,7 +57,7 @@ def _shape(item: Element) -> Shape:
     if item.tag == "mask":
         x, y, width, height = map(int, numbers("left", "top", "width", "height"))
         counts = [int(count) for count in item.attrib["rle"].split(",")]
-        if not sum(counts) == width * height <= MOST_MASK_PIXELS:
+        if not sum(counts) == width * height <= MOST_PIXELS:
             raise ValueError("a mask's run lengths do not fill its box")
         mask = np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(height, width)
         around = annotation.box(label, [x, y, x + width, y + height])

@@ -83,3 +83,11 @@ def walk(root: Path) -> Files:
 
 def is_junk(name: str) -> bool:
     return name.startswith((".", CONTACT_SHEET.removesuffix(".png"))) or name.lower() in JUNK
+
+
+def start_of(path: Path, length: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(length)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None

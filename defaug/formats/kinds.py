@@ -8,7 +8,7 @@ from pathlib import Path
 
 from defaug.documents import read_bytes
 from defaug.errors import InputError
-from defaug.formats.files import Files
+from defaug.formats.files import Files, start_of
 from defaug.formats.legend import MOST_LEGEND_BYTES
 from defaug.formats.places import side_in_name
 from defaug.formats.table import has_table_header, is_defaugs_own
@@ -75,8 +75,7 @@ def _kind(path: Path, stems: set[str], files: Files) -> str | None:
         return LIST if suffix in _SHEETS else None
     if suffix in (".csv", ".tsv") and is_defaugs_own(path):
         return ABOUT
-    text = _peek(path, whole=suffix in (".json", ".xml"))
-    kind = kind_of_text(suffix, text)
+    kind = kind_of_file(path, text := _peek(path))
     if (not kind or path.parent == files.root) and has_table_header(path):
         return TABLE
     if kind:
@@ -99,13 +98,8 @@ def _kind(path: Path, stems: set[str], files: Files) -> str | None:
     return NAMES if _NAMES.search(name) and len(text) < MOST_LEGEND_BYTES else None
 
 
-def kind_of_file(path: Path) -> str | None:
-    suffix = path.suffix.lower()
-    return kind_of_text(suffix, _peek(path, whole=suffix in (".json", ".xml")))
-
-
-def kind_of_text(suffix: str, text: str) -> str | None:
-    suffix = _LIKE.get(suffix, suffix)
+def kind_of_file(path: Path, text: str | None = None) -> str | None:
+    text, suffix = text or _peek(path), _LIKE.get(path.suffix.lower(), path.suffix.lower())
     rows = ((kind, patterns) for own, kind, patterns in _MARKS if own == suffix)
     return next((kind for kind, marks in rows if all(re.search(m, text) for m in marks)), None)
 
@@ -121,16 +115,9 @@ def _kind_of_texts(texts: list[Path], files: Files, has_names: bool) -> str:
     return ("yolo" if has_names else "text box") if has_boxes else ""
 
 
-def _peek(path: Path, *, whole: bool = False) -> str:
+def _peek(path: Path) -> str:
     """A file's ASCII, also out of UTF-16. Its reader decodes it properly."""
-    if whole:
-        data = read_bytes(path)
-    else:
-        try:
-            with path.open("rb") as file:
-                data = file.read(_HEAD)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}.") from None
+    data = read_bytes(path) if path.suffix.lower() in (".json", ".xml") else start_of(path, _HEAD)
     return data.replace(b"\0", b"").replace(b"\r", b"\n").decode("utf-8-sig", "ignore")
 
 

@@ -13,15 +13,10 @@ from PIL import Image
 from defaug.documents import read_json
 from defaug.formats import annotation
 from defaug.formats.photo import Photo, Shape
-from defaug.formats.places import Namesakes
 from defaug.formats.runs import runs_of
 
 
-def read_labelme(documents: list[Path], photos: Namesakes) -> list[Photo]:
-    return annotation.from_sidecars(documents, photos, _read)
-
-
-def _read(path: Path) -> Photo:
+def read_labelme(path: Path) -> Photo:
     content = read_json(path)
     with annotation.reading(path, "labelme"):
         size = annotation.stated_size(content.get("imageHeight"), content.get("imageWidth"))

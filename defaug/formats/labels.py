@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from defaug.errors import InputError
-from defaug.formats.files import Files
+from defaug.formats.files import Files, Listing
 from defaug.formats.good_names import is_good_name
 from defaug.formats.legend import by_themselves
 from defaug.formats.options import Reading
@@ -29,12 +28,6 @@ MORE_THAN_BATCHES = 5
 _BY_PATHS = ("folders", "prefix", "mvtec")
 
 
-class Labelled(NamedTuple):
-    layout: str
-    photos: list[Photo]
-    good: str | None
-
-
 def areas(photo: Photo) -> dict[str, float]:
     """How much of a photo each class covers. A plain mask has the photo's class, if it has one."""
     found: dict[str, float] = defaultdict(float)
@@ -49,7 +42,7 @@ def areas(photo: Photo) -> dict[str, float]:
 
 def label_photos(
     files: Files, photos: list[Photo], annotated_as: str | None, options: Reading
-) -> Labelled:
+) -> Listing:
     tree, layout = Tree(files, photos), annotated_as or "masks"
     if options.layout not in _BY_PATHS and not options.class_level:
         if annotated_as or any(any(areas(photo)) for photo in photos):
@@ -66,7 +59,7 @@ def label_photos(
     sounding = set(filter(good_test(options), labels))
     says = sounding if layout == "mvtec" else blank if sounding <= blank < labels else set()
     good = min(says) if len(says) == 1 else None
-    return Labelled(layout, _with_parts(tree, photos, level, options), good)
+    return Listing(layout, files.root, _with_parts(tree, photos, level, options), good=good)
 
 
 def _with_parts(
@@ -81,7 +74,7 @@ def _with_parts(
         parts = {chain: tuple(name for name in chain if not is_date(name)) for chain in {*chains}}
         chains = [parts[chain] for chain in chains]
     fewest = FEWEST_PARTS if masks_tell else MORE_THAN_BATCHES
-    return across_classes(tree.files, photos, chains, options, fewest)
+    return across_classes(photos, chains, options, fewest)
 
 
 def _only_masks_tell(tree: Tree, photos: list[Photo], options: Reading) -> bool:
@@ -117,7 +110,7 @@ def _only_masks_tell(tree: Tree, photos: list[Photo], options: Reading) -> bool:
     return 2 * sum(2 * blanks(group) >= len(group) for group in flawed) > len(flawed)
 
 
-def _by_defects(tree: Tree, photos: list[Photo], layout: str, options: Reading) -> Labelled:
+def _by_defects(tree: Tree, photos: list[Photo], layout: str, options: Reading) -> Listing:
     """A class in a photo's folder or file name comes first, and then its largest defect class."""
     files, is_good, shown = tree.files, good_test(options), list(map(areas, photos))
     named = {name.casefold(): name for each in shown for name in each if name}
@@ -162,7 +155,7 @@ def _by_defects(tree: Tree, photos: list[Photo], layout: str, options: Reading) 
     says_good = has_good and (empty or (bare and options.unannotated == "good"))
     level = good_level if level is None else level
     kept = _with_parts(tree, kept, level, options, layout == "masks") if kept else kept
-    return Labelled(layout, kept, good if says_good else None)
+    return Listing(layout, files.root, kept, good=good if says_good else None)
 
 
 def _account(

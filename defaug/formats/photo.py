@@ -8,13 +8,9 @@ from typing import Literal, NamedTuple
 Origin = Literal["real", "repeat", "transformed", "generated"]
 Side = Literal["train", "val", "test"]
 SIDE_NAMES: dict[str, Side] = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
+    **dict.fromkeys(("train", "training", "训练集"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "验证集"), "val"),
+    **dict.fromkeys(("test", "testing", "测试集"), "test"),
 }
 WHITE = 255, "#ffffff"
 GUESSED = "guessed:"

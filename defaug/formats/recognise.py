@@ -7,12 +7,13 @@ from pathlib import Path
 
 from defaug.errors import InputError, suggest
 from defaug.formats import kinds
+from defaug.formats.annotation import from_sidecars
 from defaug.formats.coco import read_coco
 from defaug.formats.cvat import read_cvat
 from defaug.formats.decode import UNREADABLE_SUFFIXES
 from defaug.formats.files import Files, Listing, walk
 from defaug.formats.labelme import read_labelme
-from defaug.formats.labels import Labelled, areas, label_photos, never_good_with_defects
+from defaug.formats.labels import areas, label_photos, never_good_with_defects
 from defaug.formats.legend import by_legend
 from defaug.formats.manifest import Manifests
 from defaug.formats.masks import chosen, looked_into, refuse_inverted, sort_images
@@ -26,7 +27,7 @@ from defaug.formats.tree import Tree
 from defaug.formats.voc import read_voc
 from defaug.formats.yolo import YAML, read_yolo, with_outside
 
-_READERS = {"voc": read_voc, "coco": read_coco, "labelme": read_labelme, "cvat": read_cvat}
+_FOR_ONE_PHOTO = {"voc": read_voc, "labelme": read_labelme}
 
 
 def list_photos(path: Path, options: Reading) -> Listing:
@@ -41,6 +42,8 @@ def list_photos(path: Path, options: Reading) -> Listing:
         if re.search("[\ud800-\udfff]", name := f"{photo.path} {photo.label}"):
             raise InputError(f"{name!a}: its name is not valid Unicode. Rename it.")
     photos = [manifests.recognised(photo) for photo in found.photos]
+    if options.subfolders == "parts" and not any(photo.group for photo in photos):
+        raise InputError(f"data.subfolders: {path} has no sub-folders that could be parts.")
     if not options.masks:
         photos = [replace(photo, mask=None, masks=(), shapes=None) for photo in photos]
     refuse_inverted(photos := looked_into(photos))
@@ -140,10 +143,9 @@ def _read_files(
         _refuse_options(options, f"{files.root}, which has no annotations", "unannotated")
     if not photos:
         _refuse_options(options, "a set that defaug wrote", "class_level", "subfolders")
-    layout, photos, good = (
-        label_photos(files, photos, form, options) if photos else Labelled("folders", [], None)
-    )
-    if not (form or own or layout == "masks"):
+    found = Listing("folders", files.root, [])
+    photos = (found := label_photos(files, photos, form, options) if photos else found).photos
+    if not (form or own or found.layout == "masks"):
         _refuse_unread_lists(files, photos, others, options)
     _account_for_others(files, others)
     stated = {photo.side for photo in photos}
@@ -154,7 +156,7 @@ def _read_files(
         for p in photos
     ]
     every = sorted([*own, *photos], key=lambda photo: photo.path.parts) if own else photos
-    return Listing(layout, files.root, every, files.ignored, good, files.notes)
+    return replace(found, photos=every, ignored=files.ignored, notes=files.notes)
 
 
 def _photos(
@@ -227,8 +229,11 @@ def _annotated(
     if form == "yolo":
         lists = [path for path in others[kinds.NAMES] if path.suffix not in (".json", ".csv")]
         found = read_yolo(documents, index, lists)
+    elif form in _FOR_ONE_PHOTO:
+        found = from_sidecars(documents, index, _FOR_ONE_PHOTO[form])
     else:
-        found = _READERS[form](documents, index)
+        read = read_coco if form == "coco" else read_cvat
+        found = [photo for document in documents for photo in read(document, index)]
     files.used.update(documents)
     merged = {photo.path: photo for photo in photos}
     for new in found:

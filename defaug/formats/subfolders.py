@@ -29,7 +29,7 @@ def within_classes(
             return _kept_together(photos, keys, options)
         doubts.append((doubt, keys))
     if not doubts:
-        return _without_parts(files, photos, options)
+        return photos
     doubt, keys = doubts[0]
     if options.subfolders is None and not options.group_pattern:
         raise InputError(
@@ -40,7 +40,7 @@ def within_classes(
 
 
 def across_classes(
-    files: Files, photos: list[Photo], chains: Sequence[Chain], options: Reading, fewest: int
+    photos: list[Photo], chains: Sequence[Chain], options: Reading, fewest: int
 ) -> list[Photo]:
     """Folders that hold any class are mostly batches, so it takes `fewest` to make them parts."""
     scopes, last = [""] * len(photos), None
@@ -51,9 +51,7 @@ def across_classes(
         ):
             return _kept_together(photos, last, options)
         scopes = [f"{scope}/{name}" for scope, name in zip(scopes, names, strict=True)]
-    if last and options.subfolders:
-        return _kept_together(photos, last, options)
-    return _without_parts(files, photos, options)
+    return _kept_together(photos, last, options) if last and options.subfolders else photos
 
 
 def _levels(photos: list[Photo], chains: Sequence[Chain]) -> list[list[str]]:
@@ -111,9 +109,3 @@ def _kept_together(photos: list[Photo], keys: list[str], options: Reading) -> li
     if options.subfolders == "ignore" or (options.group_pattern and not options.subfolders):
         return photos
     return [kept(photo, key) if key else photo for photo, key in zip(photos, keys, strict=True)]
-
-
-def _without_parts(files: Files, photos: list[Photo], options: Reading) -> list[Photo]:
-    if options.subfolders == "parts":
-        raise InputError(f"data.subfolders: {files.root} has no sub-folders that could be parts.")
-    return photos

@@ -5,14 +5,9 @@ from xml.etree.ElementTree import Element
 
 from defaug.formats import annotation
 from defaug.formats.photo import Photo, Shape
-from defaug.formats.places import Namesakes
 
 
-def read_voc(documents: list[Path], photos: Namesakes) -> list[Photo]:
-    return annotation.from_sidecars(documents, photos, _read)
-
-
-def _read(path: Path) -> Photo:
+def read_voc(path: Path) -> Photo:
     with annotation.reading(path, "VOC"):
         root = annotation.read_xml(path, annotation.MOST_BYTES_A_PHOTO)
         size = annotation.stated_size(root.findtext("size/height"), root.findtext("size/width"))

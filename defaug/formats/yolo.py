@@ -85,9 +85,8 @@ def _shape(row: str, classes: _Classes) -> Shape:
     if len(values) > 4:
         return annotation.polygon(name, values, relative=True)
     x, y, width, height = values
-    return Shape(
-        name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2), (), None, True
-    )
+    corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    return Shape(name, corners, relative=True)
 
 
 def stated_sides(yaml: Path) -> list[tuple[Side, Path]]:

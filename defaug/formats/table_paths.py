@@ -1,0 +1,64 @@
+"""Which folder the relative paths in a table start from."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from defaug.errors import InputError
+from defaug.formats.places import IMAGE_WORD
+
+
+def under(base: Path, cell: str) -> Path:
+    return Path(os.path.normpath(base / cell.replace("\\", "/")))
+
+
+def base_folder(table: Path, cells: Sequence[str], but: Path | None = None) -> Path:
+    """The one folder in which the most of the listed relative paths exist."""
+    relative = [cell for cell in cells if cell and not under(Path(), cell).is_absolute()]
+    sample = relative[:: len(relative) // 100 + 1]
+
+    def found_in(folder: Path) -> int:
+        return sum(_exists(folder, cell) for cell in sample)
+
+    if not sample or (table.parent != but and found_in(table.parent) == len(sample)):
+        return table.parent
+    found = {folder: found_in(folder) for folder in _folders_near(table) if folder != but}
+    if not (most := max(found.values(), default=0)):
+        raise InputError(
+            f"{table}: lists files such as {sample[0]}, which are not in its folder, nor in one "
+            "above or just below it. Write the paths relative to the CSV, or in full."
+        )
+    best = [folder for folder, count in found.items() if count == most]
+    if table.parent in best:
+        return table.parent
+    best = [folder for folder in best if re.fullmatch(IMAGE_WORD, folder.name.lower())] or best
+    if len({folder.resolve() for folder in best}) > 1:
+        raise InputError(
+            f"{table}: lists files such as {sample[0]}, which are in both {best[0]} and "
+            f"{best[1]}. Write the paths relative to the CSV, or in full."
+        )
+    return best[0]
+
+
+def mask_folder(table: Path, base: Path, images: list[str], masks: list[str]) -> Path:
+    """The photos' folder, unless the masks are not there, or are named just as their photos."""
+    listed = list(filter(None, masks))
+    if not set(images).isdisjoint(listed):
+        return base_folder(table, listed, but=base)
+    if not any(_exists(base, mask) for mask in listed):
+        return base_folder(table, listed)
+    return base
+
+
+def _exists(folder: Path, cell: str) -> bool:
+    return os.path.isfile(under(folder, cell))  # noqa: PTH113 - a folder may be closed to us
+
+
+def _folders_near(table: Path) -> Iterator[Path]:
+    yield table.parent
+    above = Path(os.path.normpath(table.absolute())).parents[1:]
+    yield from above
+    yield from (folder / "images" for folder in above[:1])
+    for pattern in ("[!.]*/", "[!.]*/[!.]*/"):
+        yield from sorted(table.parent.glob(pattern))
