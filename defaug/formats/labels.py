@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from pathlib import Path
 
 from defaug.errors import InputError
 from defaug.formats.files import Files, Listing
@@ -11,17 +10,9 @@ from defaug.formats.good_names import is_good_name
 from defaug.formats.legend import by_themselves
 from defaug.formats.options import Reading
 from defaug.formats.photo import Photo
-from defaug.formats.places import side_of
+from defaug.formats.places import are_numbered, is_date, side_of
 from defaug.formats.subfolders import FEWEST_PARTS, across_classes, within_classes
-from defaug.formats.tree import (
-    Tree,
-    are_numbered,
-    by_paths,
-    good_test,
-    is_date,
-    name_prefix,
-    without_unlabelled,
-)
+from defaug.formats.tree import Tree, by_paths, name_prefix, without_unlabelled
 
 GOOD, DEFECT = "good", "defect"
 MORE_THAN_BATCHES = 5
@@ -50,13 +41,12 @@ def label_photos(
         if options.layout == "masks" or _only_masks_tell(tree, photos, options):
             return _by_defects(tree, by_themselves(files, photos), layout, options)
 
-    photos = without_unlabelled(files, photos, options)
-    tree = Tree(files, photos)
+    tree = Tree(files, photos := without_unlabelled(files, photos, options))
     layout, level, photos = by_paths(tree, photos, options)
     blank = {photo.label for photo in photos if photo.masks}
     blank -= {photo.label for photo in photos if areas(photo)}
     labels = {photo.label for photo in photos}
-    sounding = set(filter(good_test(options), labels))
+    sounding = set(filter(options.is_good, labels))
     says = sounding if layout == "mvtec" else blank if sounding <= blank < labels else set()
     good = min(says) if len(says) == 1 else None
     return Listing(layout, files.root, _with_parts(tree, photos, level, options), good=good)
@@ -86,7 +76,7 @@ def _only_masks_tell(tree: Tree, photos: list[Photo], options: Reading) -> bool:
     groups: dict[str, list[Photo]] = defaultdict(list)
     for photo in photos:
         groups[name_prefix(photo.path) if level is None else tree.name(photo, level)].append(photo)
-    is_good = good_test(options)
+    is_good = options.is_good
     if tree.level_with(is_good) is not None or (len(groups) > 1 and any(map(is_good, groups))):
         return False
 
@@ -112,7 +102,7 @@ def _only_masks_tell(tree: Tree, photos: list[Photo], options: Reading) -> bool:
 
 def _by_defects(tree: Tree, photos: list[Photo], layout: str, options: Reading) -> Listing:
     """A class in a photo's folder or file name comes first, and then its largest defect class."""
-    files, is_good, shown = tree.files, good_test(options), list(map(areas, photos))
+    files, is_good, shown = tree.files, options.is_good, list(map(areas, photos))
     named = {name.casefold(): name for each in shown for name in each if name}
     level = tree.level_with(lambda name: name.casefold() in named)
     good_level = tree.level_with(lambda name: is_good(name) or is_good_name(name))
@@ -130,15 +120,12 @@ def _by_defects(tree: Tree, photos: list[Photo], layout: str, options: Reading) 
     labels = list(map(stated, photos))
     sounding = set(filter(is_good, {*labels, *named.values()}))
     good = options.good or (min(sounding) if len(sounding) == 1 else GOOD)
-    kept: list[Photo] = []
-    empty: list[Path] = []
-    bare: list[Path] = []
+    kept, plain = [], []
     for photo, label, found in zip(photos, labels, shown, strict=True):
         if not label and not found:
-            is_annotated = photo.shapes is not None or photo.masks
-            (empty if is_annotated else bare).append(photo.path)
+            plain.append(photo)
             is_skipped = options.unannotated == "skip" and not photo.masks
-            if is_skipped or not (is_annotated or options.unannotated):
+            if is_skipped or not (photo.is_annotated or options.unannotated):
                 continue
         label = label or (_largest(found, is_good) or DEFECT if found else good)
         shapes = photo.shapes or (() if label == good else None)
@@ -146,58 +133,42 @@ def _by_defects(tree: Tree, photos: list[Photo], layout: str, options: Reading) 
         kept.append(replace(photo, label=label, shapes=shapes, side=side))
 
     has_good = any(is_good(photo.label) for photo in kept)
-    _account(tree, photos, empty, bare, layout, has_good, options)
+    # Without a good class, leaving photos out of a detector's set would drop that whole class.
+    _account(tree, photos, plain, not has_good and layout not in ("labelme", "masks"), options)
     mixed = [photo.path for photo, found in zip(photos, shown, strict=True) if len(found) > 1]
-    advice = (
-        "Each takes the class in its folder or file name, or else the one with the largest area."
-    )
+    advice = "Each takes the class in its folder or file name, or else the largest by area."
     files.note(mixed, "photos show several classes", advice)
-    says_good = has_good and (empty or (bare and options.unannotated == "good"))
+    says_good = has_good and any(p.is_annotated or options.unannotated == "good" for p in plain)
     level = good_level if level is None else level
     kept = _with_parts(tree, kept, level, options, layout == "masks") if kept else kept
     return Listing(layout, files.root, kept, good=good if says_good else None)
 
 
 def _account(
-    tree: Tree,
-    photos: list[Photo],
-    empty: list[Path],
-    bare: list[Path],
-    layout: str,
-    has_good: bool,
-    options: Reading,
+    tree: Tree, photos: list[Photo], plain: list[Photo], must_say: bool, options: Reading
 ) -> None:
-    """Say what became of the photos without defects, or refuse to guess."""
+    """Say what became of the `plain` photos, which have no class or defect, or refuse to guess."""
     files, level = tree.files, tree.level_with(bool)
+    files.note([p.path for p in plain if p.masks], "photos have a blank mask and count as good")
+    maskless = [photo for photo in plain if not photo.masks]
     if options.unannotated == "skip":
-        maskless = {photo.path for photo in photos if not photo.masks}
-        skipped = [path for path in (*bare, *empty) if path in maskless]
-        files.leave_out(skipped, "photos have no annotation")
-        return
-    if layout == "masks":
-        files.note(empty, "photos have a blank mask and count as good")
-    elif options.unannotated is None:
-        advice = "If nobody has looked at them, set data.unannotated=skip."
-        files.note(empty, "photos have an empty annotation and count as good", advice)
-    if not bare:
-        return
+        return files.leave_out([photo.path for photo in maskless], "photos have no annotation")
+    empty = [photo.path for photo in maskless if photo.is_annotated and not options.unannotated]
+    advice = "If nobody has looked at them, set data.unannotated=skip."
+    files.note(empty, "photos have an empty annotation and count as good", advice)
+    bare = [photo.path for photo in maskless if not photo.is_annotated]
     folders = {photo.path: tree.name(photo, level) for photo in photos}
     flawed = {folders[photo.path] for photo in photos if areas(photo)}
     names = set(folders.values())
     is_sorted = flawed < names and not are_numbered(names)
     among = next((path for path in bare if is_sorted and folders[path] in flawed), None)
-    # Without a good class, leaving them out of a detector's set would drop that whole class.
-    must_say = not has_good and layout not in ("labelme", "masks")
     if among and (options.unannotated or must_say):
         raise InputError(
             f"{among}: has no annotation, but lies among the defects in '{folders[among]}'. Set "
             "data.layout=folders to take classes from folders, or data.unannotated=skip."
         )
-    advice = (
-        "Set data.unannotated=good if they are free of defects, or data.unannotated=skip if they "
-        "are unlabelled."
-    )
-    if options.unannotated is None:
+    advice = "Set data.unannotated=good if they have no defects, or data.unannotated=skip."
+    if bare and options.unannotated is None:
         if must_say or len(bare) == len(photos):
             raise InputError(f"{len(bare)} photos have no annotation, such as {bare[0]}. {advice}")
         files.leave_out(bare, "photos have no annotation", advice)
@@ -212,7 +183,7 @@ def never_good_with_defects(
     files: Files, photos: list[Photo], good: str | None, options: Reading
 ) -> list[Photo]:
     """A photo filed as good takes the class of its defect, or is left out if that has none."""
-    is_good = good_test(options) if options.good or not good else good.__eq__
+    is_good = options.is_good if options.good or not good else good.__eq__
     counts = Counter(photo.label for photo in photos)
     others = [label for label in counts if not is_good(label)]
     kept, moved, dropped = [], [], []

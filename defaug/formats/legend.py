@@ -63,17 +63,22 @@ def by_legend(files: Files, photos: list[Photo], legends: Sequence[Path]) -> lis
 
 
 def by_themselves(files: Files, photos: list[Photo]) -> list[Photo]:
-    """Classes from the masks alone: from a folder for each, or else from their values."""
+    """Classes from the masks alone: from their folders, their names' endings or their values."""
     masks = [mask for photo in photos for mask in photo.masks if mask.values]
     shared = frozenset().union(*(place_of(files.parts(photo.path)) for photo in photos))
 
-    def own_folder(mask: Mask) -> str | None:
-        last = files.parts(mask.path)[-1:]
-        is_own = len(files.parts(mask.path)) > 1 and place_of(last) - shared - SIDE_NAMES.keys()
-        return last[0] if is_own else None
+    def own_folder(mask: Mask, _: Photo) -> str:
+        last = files.parts(mask.path)[1:][-1:]
+        return last[0] if place_of(last) - shared - SIDE_NAMES.keys() else ""
 
-    if len(folders := set(map(own_folder, masks))) > 1 and None not in folders:
-        return _named(photos, lambda mask, _: own_folder(mask))
+    def ending(mask: Mask, photo: Photo) -> str:
+        found = re.fullmatch(r"[._-]([^\W\d]+)", mask.path.stem.removeprefix(photo.path.stem))
+        return found[1] if found and place_of((found[1],)) else ""
+
+    for rule in (own_folder, ending):
+        names = {mask: rule(mask, p) for p in photos for mask in p.masks if mask.values}
+        if len({*names.values()}) > 1 and all(names.values()):
+            return _named(photos, lambda mask, _: names[mask])  # noqa: B023 - called at once
     # A value that never leads in a mask is the rim of another.
     leads = {_plain_name(max(mask.values, key=lambda value: value.share)) for mask in masks}
     is_numbered = all(value.number is not None for mask in masks for value in mask.values)

@@ -23,15 +23,14 @@ class Look(NamedTuple):
     values: tuple[Value, ...]
     """All but the background. Soft edges are cut, and leave one value."""
     flatness: float
-    """The share of the four commonest levels, which is low in a photo."""
-    is_readable: bool = True
+    """The share of the four commonest levels, which is low in a photo, and 0 in a broken file."""
 
 
 def look_at(path: Path) -> Look:
     try:
         return _stored(path)[0]
     except InputError:
-        return Look((Value(*WHITE, 0),), 0, False)  # reading its defects names the fault
+        return Look((Value(*WHITE, 0),), 0)  # reading its defects names the fault
 
 
 def read_mask(path: Path) -> tuple[Array, Look]:
@@ -45,7 +44,7 @@ def _stored(path: Path) -> tuple[Look, list[int], bytes]:
 
     def decode() -> bytes:
         ids, look = _decode(path)
-        return json.dumps([*look[:2], ids.shape]).encode() + b"\n" + zlib.compress(ids.tobytes(), 1)
+        return json.dumps([*look, ids.shape]).encode() + b"\n" + zlib.compress(ids.tobytes(), 1)
 
     head, _, packed = remembered("masks", (REVISION, file_state(path)), decode).partition(b"\n")
     values, flatness, size = json.loads(head)

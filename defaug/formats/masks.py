@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -17,9 +17,14 @@ from defaug.formats.places import IMAGE_WORD, MASK_WORD, Namesakes, place_of
 from defaug.runtime.threads import in_threads
 
 MOSTLY_MASKED = 0.9
-_AFFIX = re.compile(f"^({MASK_WORD})([ ._-]|(?=\\d))|([ ._-]|(?<=\\d))({MASK_WORD})([_-]?\\d+)?$")
+_AFFIX = re.compile(rf"^({MASK_WORD})([ ._-]|(?=\d)|$)|([ ._-]|(?<=\d))({MASK_WORD})([_-]?\d+)?$")
 _SURELY = re.compile("masks?|gt|ground_?truth|label")
+_SECOND = re.compile("[._-](instances?(_?ids)?|colou?r|vi[sz])$", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+")
+_UNPAIRED = (
+    "looks like a mask, as do others, but no photo has its name. Name masks after their photos, "
+    "or set data.masks=false."
+)
 _LOSSLESS = (".png", ".bmp", ".gif", ".pgm", ".pbm", ".tif", ".tiff")
 
 
@@ -56,10 +61,10 @@ def sort_images(files: Files, images: Sequence[Path]) -> Sorted:
     if not like_masks and not any(family.is_sure for family in families):
         return found
 
-    unsure = {path for family in families if family.is_sure for path in family.stems}
+    unsure = {path: stem for f in families if f.is_sure for path, stem in f.stems.items()}
     plain = [path for path in found.photos if path not in unsure]
     by_stem = Namesakes(files, plain)
-    by_number = cache(lambda: Namesakes(files, plain, _numbers))
+    by_number = cache(lambda: Namesakes(files, plain, _by_numbers(plain)))
     # A blank image may as well be a photo of a dark, sound surface.
     has_marks = any(looks[path].values for path in like_masks)
     for family in suspects:
@@ -73,20 +78,18 @@ def sort_images(files: Files, images: Sequence[Path]) -> Sorted:
         if not family.is_named and 2 * sum(map(bool, owners.values())) <= len(masks):
             found.photos.update({path: [] for path in masks})
             if any(len(looks[path].values) == 1 for path in masks) and len(masks) > 1:
-                found.doubts.append(
-                    f"{masks[0]}: looks like a mask, as do the files beside it, but no photo has "
-                    "its name. Name masks after their photos. If they are photos, set "
-                    "data.masks=false."
-                )
+                found.doubts.append(f"{masks[0]}: {_UNPAIRED}")
             continue
         for mask, photos in owners.items():
             for photo in photos:
                 found.photos[photo].append(Mask(mask, looks[mask].values))
             if not photos:
                 found.stray.append(mask)
-    for family in (family for family in families if family.is_sure):
-        for path in (path for path in family.stems if path not in like_masks):
-            _settle(path, by_stem.nearest(family.stems[path], files.parts(path)), files, found)
+    if len(found.stray) > 1 and not any(found.photos.values()):
+        found.doubts.append(f"{found.stray[0]}: {_UNPAIRED}")
+    for path, stem in unsure.items():
+        if path not in like_masks:
+            _settle(path, by_stem.nearest(stem, files.parts(path)), files, found)
     return replace(found, photos={p: found.photos[p] for p in images if p in found.photos})
 
 
@@ -94,7 +97,7 @@ def _settle(path: Path, namesakes: list[Path], files: Files, found: Sorted) -> N
     """A file that is named like a mask, but does not look like one."""
     place = place_of(files.parts(path))
     bare = [photo for photo in namesakes if not found.photos[photo]]
-    if bare and not look_at(path).is_readable:
+    if bare and not look_at(path).flatness:
         found.photos[bare[0]].append(Mask(path, look_at(path).values))
         del found.photos[path]
     elif photo := next((p for p in bare if place_of(files.parts(p)) == place), None):
@@ -155,16 +158,20 @@ def _is_like_a_mask(look: Look, is_sure: bool) -> bool:
     return look.flatness >= 0.9 and sum(value.share for value in look.values) < MOSTLY_MASKED
 
 
-def _numbers(stem: str) -> str:
-    return " ".join(digits.lstrip("0") or "0" for digits in _DIGITS.findall(stem))
+def _by_numbers(photos: Sequence[Path]) -> Callable[[str], str]:
+    """A stem's numbers, without those in an ending that all photos have, such as `_8bit`."""
+    endings = {re.sub(r".*(?=[._-])", "", photo.stem) for photo in photos}
+    ending = endings.pop() if len(endings) == 1 and re.match(r"[._-].*\D$", min(endings)) else ""
+    return lambda stem: " ".join(str(int(n)) for n in _DIGITS.findall(stem.removesuffix(ending)))
 
 
 def chosen(masks: Sequence[Mask], files: Files) -> tuple[Mask, ...]:
-    """A photo's masks, without those in other mask folders, which draw the same defects again."""
+    """A photo's masks, without those that draw the same defects again in another way."""
 
     def home(mask: Mask) -> tuple[bool, str]:
         word = _folder_kind(files.parts(mask.path))[1]
-        return bool(re.search("object|instance|colou?r|vis", word)), word
+        is_second = re.search("object|instance|colou?r|vis", word) or _SECOND.search(mask.path.stem)
+        return bool(is_second), word
 
     best = min(map(home, masks), default=None)
     return tuple(mask for mask in masks if home(mask) == best)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from defaug.formats.good_names import is_good_name
 from defaug.options import Options
 
 Layout = Literal[
@@ -31,3 +32,6 @@ class Reading(Options):
     subfolders: Literal["parts", "ignore"] | None = Field(
         None, description="Whether each sub-folder of a class holds one part."
     )
+
+    def is_good(self, name: str) -> bool:
+        return is_good_name(name) if self.good is None else name == self.good

@@ -9,7 +9,7 @@ Origin = Literal["real", "repeat", "transformed", "generated"]
 Side = Literal["train", "val", "test"]
 SIDE_NAMES: dict[str, Side] = {
     **dict.fromkeys(("train", "training", "训练集"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "验证集"), "val"),
+    **dict.fromkeys(("val", "valid", "validation", "eval", "dev", "验证集"), "val"),
     **dict.fromkeys(("test", "testing", "测试集"), "test"),
 }
 WHITE = 255, "#ffffff"

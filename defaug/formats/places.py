@@ -14,7 +14,17 @@ from defaug.formats.photo import SIDE_NAMES, Side
 MASK_WORD = "masks?|gt|ground[ _-]?truths?|labels?|seg|segmentations?|ann|anno|annotations?"
 IMAGE_WORD = "(?:jpeg|png)?images?|imgs?|photos?|pictures?"
 _FILLER = re.compile(f"{IMAGE_WORD}|data|dir|obj|set|files|folder")
+_DATE = re.compile(r"(19|20)\d\d[-_. ]?[01]\d([-_. ]?[0-3]\d|\b)|\d\d?[-_.]\d\d?[-_.]\d\d")
 _MASK_WORD = re.compile(f"{MASK_WORD}|ground|truths?")
+
+
+def is_date(name: str) -> bool:
+    return bool(_DATE.search(name))
+
+
+def are_numbered(names: Iterable[str]) -> bool:
+    """Whether names differ only in their numbers, as serials and cameras do."""
+    return len({re.sub(r"\d+", "0", name) for name in names}) == 1
 
 
 @cache
@@ -79,6 +89,8 @@ class Namesakes:
         found = [photo for photo in fewest if place <= place_of(self.files.parts(photo))]
         if len(found) < 2:
             return found
+
+        side = side or side_in_name(" ".join(folders))
 
         def closeness(photo: Path) -> tuple[int, ...]:
             own = self.files.parts(photo)

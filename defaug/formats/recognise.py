@@ -23,7 +23,7 @@ from defaug.formats.photo import Photo
 from defaug.formats.places import Namesakes
 from defaug.formats.sides import listed_sides
 from defaug.formats.table import read_table
-from defaug.formats.tree import Tree
+from defaug.formats.tree import Tree, without_previews
 from defaug.formats.voc import read_voc
 from defaug.formats.yolo import YAML, read_yolo, with_outside
 
@@ -73,7 +73,8 @@ def _read_file(path: Path, options: Reading, manifests: Manifests) -> Listing:
     if path.name == MANIFEST and manifests.around(path.parent):
         return _read_folder(path.parent, options, manifests)
     if suffix in (".csv", ".tsv", ".txt"):
-        return _read_table(path, options)
+        _refuse_option(options.class_level, "class_level", f"the table {path}")
+        return read_table(path, options)
     if kind and kinds.is_foreign(kind):
         raise kinds.unreadable(path, kind)
     kind = "yolo" if suffix in YAML else kind or ("coco" if suffix == ".json" else None)
@@ -86,12 +87,6 @@ def _read_file(path: Path, options: Reading, manifests: Manifests) -> Listing:
     is_apart = kind != "yolo" and re.fullmatch("ann.*|labels?", path.parent.name, re.IGNORECASE)
     files = walk(path.parent.parent if is_apart else path.parent)
     return _read_files(files, options.replace(layout=kind), manifests, path)
-
-
-def _read_table(path: Path, options: Reading) -> Listing:
-    _refuse_options(options, f"the table {path}", "layout", "class_level", "subfolders")
-    _refuse_options(options, f"{path}, which labels every photo", "unannotated")
-    return read_table(path, options)
 
 
 def _read_folder(folder: Path, options: Reading, manifests: Manifests) -> Listing:
@@ -114,19 +109,19 @@ def _read_files(
     if not options.good and (known_good := manifests.good_class(photos)):
         options = options.replace(good=known_good)
     others = kinds.sort_others(files, [photo.path for photo in photos])
-    form = _annotation_format(files, others, options)
+    form = _annotation_format(files, photos, others, options)
     if given and form == "yolo":
         others[kinds.NAMES] = [given]
     elif given:
         others[options.layout] = [given]
     if not form and options.layout == "auto" and (table := _table(files, photos, others)):
-        found = _read_table(table, options)
+        found = _read_file(table, options, manifests)
         listed = {path for photo in found.photos for path in (photo.path, photo.mask)}
         rest = Files(files.root, ignored=files.ignored, notes=found.notes)
         unlisted = [photo.path for photo in photos if photo.path not in listed]
         rest.leave_out(unlisted, f"photos have no label in {table.name}")
         return replace(found, ignored=rest.ignored)
-    _refuse_options(options, f"the folder {files.root}, only to a CSV", "group_column")
+    _refuse_option(options.group_column, "group_column", f"the folder {files.root}, only to a CSV")
     if doubts and options.masks:
         raise InputError(doubts[0])
 
@@ -134,19 +129,22 @@ def _read_files(
     index = Namesakes(files, [photo.path for photo in photos if form or lists])
     if form:
         photos = _annotated(photos, index, form, others, is_partial=bool(given) and form != "yolo")
+        if options.layout in ("auto", form) and {*others[form]} <= {*files.ignored}:
+            raise InputError(
+                f"{others[form][0]}: no photo has its name, nor that of any other {form} file. "
+                "Name them after their photos, or set data.layout=folders."
+            )
     yamls = [path for path in others[kinds.NAMES] if form == "yolo" and path.suffix.lower() in YAML]
     sides = listed_sides([photo.path for photo in photos], index, lists, yamls)
     photos = [replace(p, side=sides[p.path]) if p.path in sides else p for p in photos]
     photos = by_legend(files, photos, others[kinds.NAMES])
     refuse_inverted(photos)
-    if not (form or own or any(photo.masks for photo in photos)):
-        _refuse_options(options, f"{files.root}, which has no annotations", "unannotated")
     if not photos:
-        _refuse_options(options, "a set that defaug wrote", "class_level", "subfolders")
+        _refuse_option(options.class_level, "class_level", "a set that defaug wrote")
     found = Listing("folders", files.root, [])
     photos = (found := label_photos(files, photos, form, options) if photos else found).photos
     if not (form or own or found.layout == "masks"):
-        _refuse_unread_lists(files, photos, others, options)
+        _refuse_unread_labels(files, photos, others, options)
     _account_for_others(files, others)
     stated = {photo.side for photo in photos}
     if len(stated) == 1 or stated == {"train", None}:
@@ -181,13 +179,17 @@ def _photos(
         spare += [mask.path for mask in every if mask not in masks]
     if options.masks:
         files.leave_out(found.stray, "masks have no photo")
-        files.leave_out(spare, "masks repeat those in another folder")
+        files.leave_out(spare, "masks repeat others")
     else:
         files.ignored.extend([*found.stray, *spare])
+    if options.layout != "folders" and (files.others or any(found.photos.values())):
+        photos = without_previews(files, photos)
     return own, [*boxed, *photos], found.doubts
 
 
-def _annotation_format(files: Files, others: dict[str, list[Path]], options: Reading) -> str | None:
+def _annotation_format(
+    files: Files, photos: list[Photo], others: kinds.Others, options: Reading
+) -> str | None:
     found = [name for name in kinds.FORMATS if others.get(name)]
     if options.layout in kinds.FORMATS:
         return options.layout
@@ -198,15 +200,16 @@ def _annotation_format(files: Files, others: dict[str, list[Path]], options: Rea
             f"{files.root}: holds {' and '.join(found)} annotations. Choose with "
             f"{' or '.join(f'data.layout={name}' for name in found)}."
         )
-    foreign = [kind for kind, paths in others.items() if paths and kinds.is_foreign(kind)]
-    if foreign and not found and options.masks:
-        raise kinds.unreadable(others[foreign[0]][0], foreign[0])
+    has_masks = any(photo.masks for photo in photos)
+    for kind in filter(kinds.is_foreign, others if options.masks and not found else ()):
+        if not (has_masks and kind in kinds.ARRAYS):  # tools write each mask in both ways
+            raise kinds.unreadable(others[kind][0], kind, has_masks)
     return found[0] if found else None
 
 
-def _table(files: Files, photos: list[Photo], others: dict[str, list[Path]]) -> Path | None:
+def _table(files: Files, photos: list[Photo], others: kinds.Others) -> Path | None:
     tables = [path for path in others[kinds.TABLE] if path.parent == files.root]
-    if tables and (len(tables) > 1 or Tree(files, photos).levels()):
+    if tables and (len(tables) > 1 or Tree(files, photos).level_with(bool) is not None):
         raise InputError(
             f"{files.root}: can be read as class folders or through "
             f"{' or '.join(table.name for table in tables)}. Give the CSV's own path, or set "
@@ -216,11 +219,7 @@ def _table(files: Files, photos: list[Photo], others: dict[str, list[Path]]) -> 
 
 
 def _annotated(
-    photos: list[Photo],
-    index: Namesakes,
-    form: str,
-    others: dict[str, list[Path]],
-    is_partial: bool,
+    photos: list[Photo], index: Namesakes, form: str, others: kinds.Others, is_partial: bool
 ) -> list[Photo]:
     """With their annotations. One file of several speaks only for the folders that it names."""
     files, documents = index.files, others[form]
@@ -254,12 +253,13 @@ def _annotated(
     return [photo for path, photo in merged.items() if path in listed or path.parent in homes]
 
 
-def _refuse_unread_lists(
-    files: Files, photos: list[Photo], others: dict[str, list[Path]], options: Reading
+def _refuse_unread_labels(
+    files: Files, photos: list[Photo], others: kinds.Others, options: Reading
 ) -> None:
     """Without class folders, a file that lists the photos is likelier to hold their labels."""
     lists = [*others[kinds.TABLE], *others[kinds.LIST], *others[kinds.LABELLED_SIDES]]
-    if lists and options.layout == "auto" and not Tree(files, photos).levels():
+    is_unsorted = options.layout == "auto" and Tree(files, photos).level_with(bool) is None
+    if lists and is_unsorted and not all(options.is_good(photo.label) for photo in photos):
         raise InputError(
             f"{lists[0]}: may hold the labels of these photos. Give the path of a CSV "
             "with the columns image and label, or pass over the file with data.layout=folders or "
@@ -267,7 +267,7 @@ def _refuse_unread_lists(
         )
 
 
-def _account_for_others(files: Files, others: dict[str, list[Path]]) -> None:
+def _account_for_others(files: Files, others: kinds.Others) -> None:
     about = dict.fromkeys(others[kinds.ABOUT])
     files.ignored.extend(about)
     unread = [path for path in files.others if path not in files.used and path not in about]
@@ -276,7 +276,6 @@ def _account_for_others(files: Files, others: dict[str, list[Path]]) -> None:
     files.leave_out([path for path in unread if path not in likely], "files are of no known use")
 
 
-def _refuse_options(options: Reading, what: str, *names: str) -> None:
-    for name in names:
-        if getattr(options, name) != Reading.model_fields[name].default:
-            raise InputError(f"data.{name} does not apply to {what}. Remove it.")
+def _refuse_option(value: object, name: str, what: str) -> None:
+    if value:
+        raise InputError(f"data.{name} does not apply to {what}. Remove it.")

@@ -38,10 +38,8 @@ def listed_sides(
     twice = [photo for photo, sides in found.items() if "train" in sides and len(sides) > 1]
     files.note(twice, "photos are listed both for training and on another side", "They train.")
     sides = {photo: min(own, key=_FIRST_TO_LAST.index) for photo, own in found.items()}
-    if set(sides.values()) - {"train"}:
-        files.note(
-            [photo for photo in photos if photo not in sides], "photos are on no listed side"
-        )
+    unlisted = [photo for photo in photos if photo not in sides]
+    files.note(unlisted if {*sides.values()} - {"train"} else (), "photos are on no listed side")
     return sides
 
 

@@ -34,7 +34,7 @@ def within_classes(
     if options.subfolders is None and not options.group_pattern:
         raise InputError(
             f"{files.root}: {doubt}. Set data.subfolders=parts if each sub-folder holds one part, "
-            "or data.subfolders=ignore if they are cameras, days or kinds."
+            "data.subfolders=ignore if they are cameras, days or kinds, or else data.class_level."
         )
     return _kept_together(photos, keys, options) if options.subfolders else photos
 

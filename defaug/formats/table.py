@@ -105,10 +105,10 @@ def read_table(path: Path, options: Reading | None = None) -> Listing:
         )
     columns = {name: [_value(row[at]) for _, row in rows] for at, name in enumerate(names) if name}
     known = {*COLUMNS, *(_MANIFEST_COLUMNS if places.keys() >= _MANIFEST_COLUMNS else ())}
-    extra = [n for n in columns if n.lower() not in known and n not in box_columns(names)]
+    extra = [n for n in columns if n.lower() not in known and n not in _box_columns(names)]
     photos, part_notes = with_parts(path, photos, columns, extra, options)
     root = base if base in Path(os.path.normpath(path.absolute())).parents[1:] else path.parent
-    return Listing("csv", root, photos, notes=[*notes, *part_notes, *_conflicts(path, photos)])
+    return Listing("csv", root, photos, notes=[*notes, *part_notes])
 
 
 def _first_lines(path: Path) -> list[str]:
@@ -173,14 +173,14 @@ def _check_header(path: Path, header: list[str], options: Reading) -> None:
                 f"{path}: has a column '{near[0]}'. Rename it to '{name}' if it is that, and to "
                 "something else if it is not."
             )
-    if options.masks and (boxes := box_columns(header)):
+    if options.masks and (boxes := _box_columns(header)):
         raise InputError(
             f"{path}: marks defects in {', '.join(boxes)}, but defaug reads no boxes from a CSV. "
             "Convert it to COCO, YOLO or VOC, or set data.masks=false to use the labels alone."
         )
 
 
-def box_columns(header: list[str]) -> list[str]:
+def _box_columns(header: list[str]) -> list[str]:
     bare = {re.sub(r"^b?box[\W_]*(?=[^e\W])|[\W_]", "", name.lower()): name for name in header}
     found = (kind.split() for kind in _BOX_COLUMNS if bare.keys() >= set(kind.split()))
     return list(dict.fromkeys(bare[name] for kind in found for name in kind))
@@ -223,12 +223,3 @@ def _refuse(faults: list[str]) -> None:
 
 def _value(cell: str) -> str:
     return "" if cell.lower() in _SHORT_FOR_NO_VALUE else cell
-
-
-def _conflicts(path: Path, photos: list[Photo]) -> list[str]:
-    first: dict[Path, str] = {}
-    return [
-        f"{path.name} lists {photo.path.name} as both '{first[photo.path]}' and '{photo.label}'."
-        for photo in photos
-        if first.setdefault(photo.path, photo.label) != photo.label
-    ][:20]

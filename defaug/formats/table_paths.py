@@ -18,12 +18,9 @@ def base_folder(table: Path, cells: Sequence[str], but: Path | None = None) -> P
     relative = [cell for cell in cells if cell and not under(Path(), cell).is_absolute()]
     sample = relative[:: len(relative) // 100 + 1]
 
-    def found_in(folder: Path) -> int:
-        return sum(_exists(folder, cell) for cell in sample)
-
-    if not sample or (table.parent != but and found_in(table.parent) == len(sample)):
+    if not sample or (table.parent != but and _count(table.parent, sample) == len(sample)):
         return table.parent
-    found = {folder: found_in(folder) for folder in _folders_near(table) if folder != but}
+    found = {folder: _count(folder, sample) for folder in _folders_near(table) if folder != but}
     if not (most := max(found.values(), default=0)):
         raise InputError(
             f"{table}: lists files such as {sample[0]}, which are not in its folder, nor in one "
@@ -46,13 +43,12 @@ def mask_folder(table: Path, base: Path, images: list[str], masks: list[str]) ->
     listed = list(filter(None, masks))
     if not set(images).isdisjoint(listed):
         return base_folder(table, listed, but=base)
-    if not any(_exists(base, mask) for mask in listed):
-        return base_folder(table, listed)
-    return base
+    return base if _count(base, listed) else base_folder(table, listed)
 
 
-def _exists(folder: Path, cell: str) -> bool:
-    return os.path.isfile(under(folder, cell))  # noqa: PTH113 - a folder may be closed to us
+def _count(folder: Path, cells: Sequence[str]) -> int:
+    # Unlike pathlib, this takes a folder that is closed to us for an empty one.
+    return sum(map(os.path.isfile, (under(folder, cell) for cell in cells)))
 
 
 def _folders_near(table: Path) -> Iterator[Path]:

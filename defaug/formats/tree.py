@@ -2,19 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from defaug.errors import InputError
 from defaug.formats.files import Files
-from defaug.formats.good_names import is_good_name
+from defaug.formats.good_names import is_good_name, words_of
 from defaug.formats.options import Reading
 from defaug.formats.photo import COPY_ENDING, Photo
-from defaug.formats.places import folder_side, is_structural, side_of
+from defaug.formats.places import are_numbered, folder_side, is_date, is_structural, side_of
 
 Chain = tuple[str, ...]
-_DATE = re.compile(r"(19|20)\d\d[-_. ]?[01]\d([-_. ]?[0-3]\d|\b)|\d\d?[-_.]\d\d?[-_.]\d\d")
+_CALENDAR = re.compile(r"(19|20)\d\d/[01]\d(/|$)")
+_ONLY_IMAGES = re.compile("(jpeg|png)?images|imgs?", re.I)
+_PREVIEW = re.compile(r"vi[sz]|visuali[sz]\w+|(overlay|preview|thumb(nail)?|render)s?|annotated")
 _UNLABELLED = re.compile(r"un_?(label+ed|sorted|annotated|classified)|to[ _-]?(label|sort)", re.I)
 
 
@@ -22,32 +24,31 @@ def name_prefix(path: Path) -> str:
     return COPY_ENDING.sub("", path.stem).rpartition("_")[0]
 
 
-def is_date(name: str) -> bool:
-    return bool(_DATE.search(name))
-
-
-def are_numbered(names: Iterable[str]) -> bool:
-    """Whether names differ only in their numbers, as serials and cameras do."""
-    return len({re.sub(r"\d+", "0", name) for name in names}) == 1
-
-
-def good_test(options: Reading) -> Callable[[str], bool]:
-    return is_good_name if options.good is None else options.good.__eq__
-
-
 class Tree:
     """The folders above each photo, without those that name a side or only hold images."""
 
     def __init__(self, files: Files, photos: Iterable[Photo]) -> None:
         self.files = files
-        self.with_sides = {
-            folders: tuple(folder for folder in folders if not is_structural(folder))
-            for folders in dict.fromkeys(files.parts(photo.path) for photo in photos)
-        }
-        self.chains = {
-            folders: tuple(folder for folder in chain if not folder_side(folder))
-            for folders, chain in self.with_sides.items()
-        }
+        every = dict.fromkeys(files.parts(photo.path) for photo in photos)
+        siblings = defaultdict(set)
+        for folders in every:
+            for at, name in enumerate(folders):
+                if not folder_side(name) and not _ONLY_IMAGES.fullmatch(name):
+                    siblings[_slot(folders, at)].add(name)
+
+        def chain(folders: Chain, with_sides: bool) -> Iterator[str]:
+            for at, name in enumerate(folders):
+                # Beside other classes, `data` is one too, and so is `test` within a side.
+                has_rivals = len(others := siblings[_slot(folders, at)]) > (name in others)
+                if folder_side(name):
+                    is_kept = with_sides or (has_rivals and bool(side_of(folders[:at])))
+                else:
+                    is_kept = not is_structural(name) or has_rivals
+                if is_kept and not _ONLY_IMAGES.fullmatch(name):
+                    yield name
+
+        self.with_sides = {folders: tuple(chain(folders, True)) for folders in every}
+        self.chains = {folders: tuple(chain(folders, False)) for folders in every}
 
     def chain(self, photo: Photo) -> Chain:
         return self.chains[self.files.parts(photo.path)]
@@ -63,6 +64,25 @@ class Tree:
         """The first level that has such a name, and others beside it."""
         levels = enumerate(self.levels())
         return next((n for n, names in levels if len(names) > 1 and any(map(test, names))), None)
+
+
+def _slot(folders: Chain, at: int) -> tuple[int, Chain]:
+    """The same for the folders that lie side by side, on any side of the split."""
+    return at, tuple(name for name in folders[:at] if not folder_side(name))
+
+
+def without_previews(files: Files, photos: list[Photo]) -> list[Photo]:
+    """Beside `images`, a folder such as `overlays` may show the same photos again."""
+    homes = {files.parts(photo.path)[-1:] for photo in photos}
+    homes = {home for home in homes if any(map(_PREVIEW.fullmatch, words_of("".join(home))))}
+    rest = [photo for photo in photos if files.parts(photo.path)[-1:] not in homes]
+    if not homes or not all(is_structural("".join(files.parts(p.path)[-1:])) for p in rest):
+        return photos
+    previews = sorted({photo.path for photo in photos} - {photo.path for photo in rest})
+    if not {path.stem for path in previews} <= {photo.path.stem for photo in rest}:
+        return photos
+    files.leave_out(previews, "images are previews", "If they are not, set data.layout=folders.")
+    return rest
 
 
 def without_unlabelled(files: Files, photos: list[Photo], options: Reading) -> list[Photo]:
@@ -107,7 +127,7 @@ def by_paths(
         if label
     ]
     trained = {photo.label for photo in kept if photo.side == "train"}
-    trains_on_good = len(trained) == 1 and good_test(options)(*trained) and len(set(labels)) > 1
+    trains_on_good = len(trained) == 1 and options.is_good(*trained) and len(set(labels)) > 1
     if layout == "mvtec" or (layout == "auto" and trains_on_good):
         return "mvtec", level, [replace(photo, side=None) for photo in kept]  # no defect trains
     return "folders" if layout == "auto" else layout, level, kept
@@ -118,10 +138,12 @@ def _has_sides(tree: Tree, options: Reading) -> bool:
     tops = {chain[0] for chain in chains}
     sided = set(filter(folder_side, tops))
     is_chosen = options.layout != "auto" or options.class_level
-    if sided and sided != tops and not is_chosen:
+    mention = {side_of(words_of(top)): top for top in sorted(tops)}
+    is_fused = not sided and "train" in mention and mention.keys() & {"val", "test"}
+    if not is_chosen and (is_fused or (sided and sided != tops)):
         raise InputError(
-            f"{root}: '{min(sided)}' may be a side of the split, or a class beside "
-            f"'{min(tops - sided)}'. Set data.layout=folders to read every folder as a class."
+            f"{root}: '{min(sided or [mention['train']])}' names a side of the split, but may be a "
+            "class. Use <side>/<class>, or set data.layout=folders to read every folder as a class."
         )
     inner = next((chain for chain in chains if side_of(chain[1:-1])), None)
     if inner and len(tops) > 1 and not sided and not is_chosen:
@@ -133,6 +155,12 @@ def _has_prefixes(files: Files, loose: list[Path], total: int) -> bool:
     prefixes = {name_prefix(path) for path in loose}
     has_prefixes = 2 <= len(prefixes - {""}) < len(loose) - ("" in prefixes)
     if len(loose) == total:
+        ends = {path.stem.rpartition("_")[2] for path in loose}
+        if has_prefixes and (all(map(is_date, prefixes)) or any(map(is_good_name, ends))):
+            raise InputError(
+                f"{loose[0]}: what its name starts with seems to be no class. Sort the photos "
+                "into class folders, list them in a CSV, or set data.layout=prefix."
+            )
         return has_prefixes
     # A side without class folders, beside one that has them, is only unlabelled.
     odd = [path for path in loose if not side_of(files.parts(path))]
@@ -146,25 +174,27 @@ def _has_prefixes(files: Files, loose: list[Path], total: int) -> bool:
 
 def _class_level(tree: Tree, options: Reading) -> int:
     """Dates, shifts and cameras may lie above the classes, or below them."""
-    root, levels, is_good = tree.files.root, tree.levels(), good_test(options)
+    root, levels, is_good = tree.files.root, tree.levels(), options.is_good
     if options.class_level:
         if options.class_level > len(levels):
             raise InputError(f"data.class_level: {root} has {len(levels)} levels of folders.")
         return options.class_level - 1
     if options.layout == "folders":
         return 0
+    is_calendar = all(_CALENDAR.match("/".join(chain)) for chain in tree.chains.values())
     for level, names in enumerate(levels):
         below: dict[str, set[str]] = defaultdict(set)
         for chain in tree.chains.values():
             if len(chain) > level + 1:
                 below[chain[level]].add(chain[level + 1])
         inner = set().union(*below.values())
-        are_dates = all(map(is_date, names))
+        in_calendar = is_calendar and level < 3 and all(n.isdigit() and n[1:] for n in names)
+        are_dates = in_calendar or all(map(is_date, names))
         with_good = {c[level] for c in tree.chains.values() if any(map(is_good, c[level + 1 :]))}
         if any(map(is_good, names)):
             break
         is_wrapper = with_good and (2 * len(with_good) > len(names) or are_numbered(names))
-        has_words = bool(inner) and not (len(inner) > 1 and are_numbered(inner))
+        has_words = bool(inner) and (in_calendar or len(inner) == 1 or not are_numbered(inner))
         if is_wrapper or (are_dates and has_words) or len(inner) == len(names) == 1:
             continue
         if are_dates and len(names) > 1:

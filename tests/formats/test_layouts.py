@@ -140,7 +140,7 @@ def test_a_table_in_a_folder_gives_labels_but_predictions_never_do(tmp_path):
         listed(tmp_path)
     put(table, "image,label\na_1.png,x")
     with pytest.raises(InputError, match=r"t\.csv.*data\.layout=folders"):
-        listed(photos_at(tmp_path, ["c"]))
+        listed(photos_at(tmp_path, ["c", "d"]))
 
 
 @pytest.mark.parametrize(
@@ -148,10 +148,9 @@ def test_a_table_in_a_folder_gives_labels_but_predictions_never_do(tmp_path):
     [
         ("p", {"group_column": "sn"}),
         ("p", {"subfolders": "parts"}),
-        ("p", {"unannotated": "good"}),
         ("p", {"class_level": 2}),
-        ("t.csv", {"subfolders": "ignore"}),
-        ("t.csv", {"layout": "yolo"}),
+        ("t.csv", {"subfolders": "parts"}),
+        ("t.csv", {"class_level": 1}),
     ],
 )
 def test_an_option_that_cannot_apply_is_refused(tmp_path, path, option):
@@ -160,6 +159,14 @@ def test_an_option_that_cannot_apply_is_refused(tmp_path, path, option):
     assert listed(tmp_path / path, layout="auto", subfolders=None, group_column=None).photos
     with pytest.raises(InputError, match=f"data.{next(iter(option))}"):
         listed(tmp_path / path, **option)
+
+
+@pytest.mark.parametrize("path", ["p", "t.csv"])
+def test_options_that_change_nothing_are_accepted(tmp_path, path):
+    photos_at(tmp_path / "p", ["a", "b"])
+    put(tmp_path / "t.csv", "image,label\np/a/0.png,a")
+    idle = {"unannotated": "good", "layout": "folders", "subfolders": "ignore"}
+    assert listed(tmp_path / path, **idle, group_column=False) == listed(tmp_path / path)
 
 
 def test_photos_to_judge_are_never_masks_or_outputs(tmp_path):
