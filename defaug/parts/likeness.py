@@ -219,8 +219,7 @@ def _agreement(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     peaks, places = _correlations(_middle(first), _middle(second)).flatten(2).max(2)
     holes, close = torch.zeros(shape), peaks > STANDS_OUT
     if not close.any():
-    return peaks, holes
-
+        return peaks, holes
     first, second, places = first[close].float(), second[close].float(), places[close]
     shifts = (torch.stack([places // GRAIN, places % GRAIN], 1) + GRAIN // 2) % GRAIN - GRAIN // 2
     padded = pad(second, [GRAIN // 2] * 4)
