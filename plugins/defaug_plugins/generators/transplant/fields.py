@@ -1,42 +1,60 @@
-"""Smooth fields over (H, W, C) float arrays. A mask has one channel."""
+"""Small operations on (H, W) and (H, W, C) float arrays."""
 
+import math
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from defaug import Canvas
+
 Array = NDArray[Any]
-DARK = 1e-4
-"""Keeps ratios finite on black."""
 
 
 def blur(values: Array, sigma: float) -> Array:
-    return cv2.GaussianBlur(values, (0, 0), sigma).reshape(values.shape)
+    """A wide one works on a smaller copy, so that its cost does not grow with its width."""
+    height, width = values.shape[:2]
+    if (step := int(sigma / 2)) < 2:
+        return cv2.GaussianBlur(values, (0, 0), sigma).reshape(values.shape)
+    size = math.ceil(width / step), math.ceil(height / step)
+    small = cv2.GaussianBlur(
+        cv2.resize(values, size, interpolation=cv2.INTER_AREA), (0, 0), sigma / step
+    )
+    return cv2.resize(small, (width, height)).reshape(values.shape)
 
 
 def distance_from(mask: Array) -> Array:
-    outside = (mask[..., 0] < 0.5).astype(np.uint8)
-    return cv2.distanceTransform(outside, cv2.DIST_L2, cv2.DIST_MASK_5)[..., None]
+    return cv2.distanceTransform((mask <= 0).astype(np.uint8), cv2.DIST_L2, 3).clip(max=1e4)
 
 
-def exposure(pixels: Array, mask: Array | None = None) -> Array:
-    """Each channel's mean, away from the defect if anything else is in view."""
-    clear = pixels if mask is None or mask.all() else pixels[mask[..., 0] < 0.5][None]
-    level: Array = clear.mean((0, 1)) + DARK
-    return level
+def grey(pixels: Array) -> Array:
+    return pixels[..., 0] if pixels.shape[2] == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
-def fill(values: Array, weights: Array) -> Array:
-    """Keep `values` where `weights` is 1, and continue them smoothly to where it is 0."""
-    height, width, channels = values.shape
-    if height == width == 1:
-        return values
-    half = ((width + 1) // 2, (height + 1) // 2)
-    both = np.dstack([values * weights, weights])
-    both = cv2.resize(blur(both, 1), half, interpolation=cv2.INTER_AREA)
-    known = both[..., channels:]
-    coarse = fill(both[..., :channels] / (known + 1e-12), np.minimum(2 * known, 1))
-    smooth = cv2.resize(coarse, (width, height)).reshape(values.shape)
-    filled: Array = weights * values + (1 - weights) * smooth
-    return filled
+def shrunk(values: Array, step: int) -> Array:
+    rows, columns = (max(1, length // step) for length in values.shape[:2])
+    return cv2.resize(
+        values[: rows * step, : columns * step], (columns, rows), interpolation=cv2.INTER_AREA
+    )
+
+
+def exposure(canvas: Canvas) -> float:
+    """The level of a photo's bright areas, which a dark backdrop does not change."""
+    step = max(1, min(canvas.size) // 32)
+    values = np.sort(canvas.pixels[::step, ::step].mean(2), axis=None) / canvas.white
+    return max(0.1, float(values[int(0.93 * len(values))]))
+
+
+def relit(pixels: Array, like: Array, known: Array, reach: float) -> Array:
+    """`pixels` in the light of `like`, judged where both are `known` to show the same thing."""
+    weights = known[..., None] + np.float32(1e-6)
+    gain = ((like * weights).sum((0, 1)) + 1e-3) / ((pixels * weights).sum((0, 1)) + 1e-3)
+    pixels = pixels * gain
+    # An edge that misses its twin by a pixel says nothing about the light.
+    error = grey(np.abs(like - pixels))[..., None]
+    weights = weights / (1 + (error / (0.02 + 2 * np.average(error, weights=weights))) ** 4)
+    floor = 0.01 * float(weights.mean())
+    theirs, mine = (blur((v + np.float32(0.05)) * weights, reach) + floor for v in (like, pixels))
+    lit: Array = (pixels + np.float32(0.05)) * (theirs / mine) - np.float32(0.05)
+    return lit

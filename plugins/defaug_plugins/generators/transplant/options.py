@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -23,14 +23,20 @@ class Transplant(Generator):
     per: Literal["all"] = Field(
         "all", description="Always one model: the good class needs the defects' shapes."
     )
-    horizontal_flip: bool = Field(True, description="Mirror half of the defects left to right.")
-    vertical_flip: bool = Field(True, description="Mirror half of the defects top to bottom.")
+    horizontal_flip: bool | Literal["auto"] = Field(
+        "auto", description="Mirror left to right. `auto` does if the good photos have no slant."
+    )
+    vertical_flip: bool | Literal["auto"] = Field("auto", description="The same, top to bottom.")
     scale: float = Field(
         0.25, ge=0, le=1, description="A defect grows or shrinks by a factor of up to 1 + this."
     )
-    rotation: float = Field(10, ge=0, le=180, description="The largest turn, in degrees.")
+    rotation: Annotated[float, Field(ge=0, le=180)] | Literal["auto"] = Field(
+        "auto",
+        description="The largest turn, in degrees. `auto` goes by the good photos' edges: any angle "
+        "on a round part, quarter turns on a square pattern, and otherwise 10.",
+    )
     elastic: float = Field(
-        0.04, ge=0, le=0.2, description="The typical bend, as a share of the defect's size."
+        0.08, ge=0, le=0.2, description="The largest bend, as a share of the defect's size."
     )
     contrast: float = Field(
         0.25, ge=0, le=1, description="Its contrast changes by a factor of up to 1 + this."
@@ -38,12 +44,8 @@ class Transplant(Generator):
     feather: float = Field(
         2, ge=0, le=32, description="The width of the blend outside the mask, in pixels."
     )
-    tries: int = Field(
-        12,
-        ge=1,
-        le=64,
-        description="Shapes and good photos tried for each image; the best is kept.",
-    )
+    tries: int = Field(8, ge=1, le=64, description="Shapes and places tried on each photo.")
+    most: int = Field(3, ge=1, le=64, description="The most defects added to a photo, if small.")
     photos: MostPhotos = 64
 
     def check(self, setup: Setup) -> None:

@@ -1,109 +1,128 @@
 """Find where on another photo a defect's surroundings recur."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
 
-from defaug_plugins.generators.transplant.fields import Array, blur, distance_from, exposure, fill
+from defaug import Canvas
+from defaug_plugins.generators.transplant.fields import Array, exposure, grey, shrunk
+from defaug_plugins.generators.transplant.graft import Graft
 
-REACH = 0.04
-"""How far surroundings count, as a share of the photo's side."""
-SEARCHED_SIDE = 128
-ALIKE = 0.05**2
-"""A mean squared difference, relative to the exposure, that still passes for the same surface."""
-
-
-@dataclass(frozen=True)
-class Graft:
-    """A defect with its surroundings, cut from its photo."""
-
-    pixels: Array
-    mask: Array
-    exposure: Array
-    play: tuple[range, range]
-    """The rows and columns that its top left may move to."""
-    look: Array
-    """The window as it would be without the defect, relative to the exposure."""
-    weights: Array
+SEARCHED_CELLS = 96
+LIGHT_SHARE = 0.15
+"""How much of a difference in brightness counts against a place. Relighting mends the rest."""
 
 
 @dataclass(frozen=True)
 class Site:
-    photo: Array
-    corner: tuple[int, int]
-    """The top left of the window, which may reach past the photo."""
+    left: int
+    top: int
     misfit: float
-
-    def window(self, size: tuple[int, ...]) -> Array:
-        return _cut(self.photo, self.corner, size)
-
-    def frame(self, window: Array) -> Array:
-        """A window's values at their place in the photo, with zeros around."""
-        framed = np.zeros((*self.photo.shape[:2], window.shape[2]), np.float32)
-        top, left = self.corner
-        seen = window[max(0, -top) :, max(0, -left) :]
-        place = framed[max(0, top) :, max(0, left) :][: len(seen), : seen.shape[1]]
-        place[:] = seen[: len(place), : place.shape[1]]
-        return framed
+    """The weighted mean of the squared differences, relative to the exposure."""
 
 
-def cut_graft(pixels: Array, mask: Array, feather: float, pinned: Array) -> Graft:
-    """`pinned` says whether it must stay by the top or bottom, and whether by a side."""
-    frame = mask.shape[:2]
-    reach = max(2.0, REACH * float(np.sqrt(frame[0] * frame[1])))
-    margin = round(3 * reach + feather)
-    points = np.argwhere(mask[..., 0])
-    first, last = points.min(0), points.max(0) + 1
-    start, stop = np.maximum(first - margin, 0), np.minimum(last + margin, frame)
-    before, after = first, frame - last
-    gap = np.minimum(before, after)
-    # One that the frame cuts off cannot leave that edge at all, or the cut would show.
-    before, after = (np.where(pinned | (gap == 0), gap, room) for room in (before, after))
-    rows, columns = (
-        range(start[axis] - before[axis], start[axis] + after[axis] + 1) for axis in range(2)
+class Host:
+    """A photo to search, shrunk once for each step."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        self.canvas, self.exposure = canvas, exposure(canvas)
+        self._whole = cache(lambda step: grey(canvas.read(step=step)) / np.float32(self.exposure))
+
+    def window(self, left: int, top: int, size: tuple[int, int], step: int = 1) -> Array:
+        pixels = self.canvas.read((left, top, left + size[1], top + size[0]), step)
+        return pixels / np.float32(self.exposure)
+
+    def find(
+        self, graft: Graft, weights: Array, good_enough: float, rng: np.random.Generator
+    ) -> Site | None:
+        """A random one of the places that are good enough, or else the best."""
+        step, (height, width) = graft.step, graft.size
+        if not (ranges := self._ranges(graft, rng)):
+            return None
+        (left, right), (top, bottom) = ranges
+        left, top = left // step * step, top // step * step
+        look = grey(graft.sound)
+        misfits = _misfits(
+            self._cells(left, top, right + width, bottom + height, step),
+            shrunk(look, step),
+            shrunk(weights, step),
+        )
+        x, y, w, h = cv2.boundingRect(graft.mask.astype(np.uint8))
+        for x0, y0, x1, y1 in (defect.window for defect in self.canvas.defects):
+            rows = slice(max(0, (y0 - y - h - top) // step - 1), max(0, (y1 - y - top) // step + 2))
+            columns = slice(
+                max(0, (x0 - x - w - left) // step - 1), max(0, (x1 - x - left) // step + 2)
+            )
+            misfits[rows, columns] = np.inf
+        if not np.isfinite(best := float(misfits.min())):
+            return None
+        # Only hollows, so that an edge lies on its twin and not a little beside it.
+        is_hollow = misfits <= cv2.erode(misfits, np.ones((3, 3), np.uint8))
+        found = np.argwhere(is_hollow & (misfits <= max(best, good_enough)))
+        row, column = found[rng.integers(len(found))].tolist()
+        site = Site(left + column * step, top + row * step, float(misfits[row, column]))
+        return (
+            self._refined(site, graft, look, weights)
+            if step > 1 and site.misfit < 4 * good_enough + 0.05
+            else site
+        )
+
+    def _refined(self, site: Site, graft: Graft, look: Array, weights: Array) -> Site:
+        step, fine = graft.step, max(1, graft.step // 3)
+        size = graft.size[0] + 2 * step, graft.size[1] + 2 * step
+        scene = grey(self.window(site.left - step, site.top - step, size, fine))
+        misfits = _misfits(scene, shrunk(look, fine), shrunk(weights, fine))
+        row, column = divmod(int(misfits.argmin()), misfits.shape[1])
+        left, top = site.left - step + column * fine, site.top - step + row * fine
+        # The misfit is compared with others at the coarse step.
+        coarse = grey(self.window(left, top, graft.size, step))
+        return Site(
+            left, top, float(_misfits(coarse, shrunk(look, step), shrunk(weights, step))[0, 0])
+        )
+
+    def _cells(self, left: int, top: int, right: int, bottom: int, step: int) -> Array:
+        size = bottom - top, right - left
+        if step < 4:
+            return grey(self.window(left, top, size, step))
+        whole = self._whole(step)
+        rows, columns = (
+            (start // step + np.arange(length // step)).clip(0, last - 1)
+            for start, length, last in zip((top, left), size, whole.shape, strict=True)
+        )
+        return np.ascontiguousarray(whole[rows][:, columns])
+
+    def _ranges(self, graft: Graft, rng: np.random.Generator) -> list[tuple[int, int]]:
+        """For x and y, the first and the last corner to try. None if the defect does not fit."""
+        box, ranges = cv2.boundingRect(graft.mask.astype(np.uint8)), []
+        at_home, most = rng.random() < 0.5, SEARCHED_CELLS * graft.step
+        for axis, length in enumerate(self.canvas.size[::-1]):
+            first, last = -box[axis], length - box[axis] - box[axis + 2]
+            # One that the frame cuts off cannot leave that edge, or the cut would show.
+            sides = set(np.sign(graft.edges[np.abs(graft.edges[:, axis]) > 0.7, axis]))
+            if last < first and (len(sides) < 2 and first - last > 0.2 * length):
+                return []
+            if len(sides) > 1 or last < first:
+                first = last = (first + last) // 2
+            elif sides:
+                first = last = first if min(sides) < 0 else last
+            elif last - first > most:
+                home = (graft.place[axis] + 1) * length / 2 - graft.size[1 - axis] / 2
+                middle = home if at_home else rng.uniform(first, last)
+                first = round(min(max(middle - most / 2, first), last - most))
+                last = first + most
+            ranges.append((first, last))
+        return ranges
+
+
+def _misfits(scene: Array, look: Array, weights: Array) -> Array:
+    weights = weights / weights.sum()
+    mean = float((weights * look).sum())
+    scene, look = scene - np.float32(mean), look - np.float32(mean)
+    squares, products, means = (
+        cv2.matchTemplate(values, kernel, cv2.TM_CCORR)
+        for values, kernel in ((scene * scene, weights), (scene, weights * look), (scene, weights))
     )
-    level = exposure(pixels, mask)
-    pixels, mask = (values[start[0] : stop[0], start[1] : stop[1]] for values in (pixels, mask))
-    distance = distance_from(mask)
-    look = fill(pixels / level, (distance > 1).astype(np.float32))
-    # What lay under the defect is a guess, so it counts for less than what lay beside it.
-    weights = np.where(distance > 1, np.exp(-distance / reach), 0.25).astype(np.float32)
-    return Graft(pixels, mask, level, (rows, columns), look, weights)
-
-
-def find_site(graft: Graft, photo: Array, rng: np.random.Generator) -> Site:
-    """A random one of the places that fit about as well as the best."""
-    rows, columns = graft.play
-    step = max(1, min(photo.shape[:2]) // SEARCHED_SIDE)
-    size = (len(rows) + len(graft.mask) - 1, len(columns) + graft.mask.shape[1] - 1)
-    searched = _cut(photo, (rows.start, columns.start), size) / exposure(photo)
-    scene, look = (blur(v, step)[::step, ::step] for v in (searched, graft.look))
-    weights = graft.weights[::step, ::step]
-    weights = weights / (weights.sum() * look.shape[2])
-    misfit = (
-        cv2.matchTemplate((scene**2).sum(2), weights, cv2.TM_CCORR)
-        - 2 * cv2.matchTemplate(scene, weights * look, cv2.TM_CCORR)
-        + (weights * look**2).sum()
-    )[: len(rows[::step]), : len(columns[::step])]
-    best = max(0.0, float(misfit.min()))
-    near = np.argwhere(misfit <= 1.1 * best + ALIKE)
-    row, column = near[rng.integers(len(near))]
-    return Site(photo, (rows[row * step], columns[column * step]), max(best, ALIKE))
-
-
-def visibility(graft: Graft, site: Site) -> float:
-    """How much the defect would change the photo there, in all."""
-    host = site.window(graft.mask.shape) / exposure(site.photo)
-    return float((graft.mask * np.abs(graft.pixels / graft.exposure - host)).sum())
-
-
-def _cut(photo: Array, corner: tuple[int, int], size: tuple[int, ...]) -> Array:
-    rows, columns = (
-        np.arange(corner[axis], corner[axis] + size[axis]).clip(0, photo.shape[axis] - 1)
-        for axis in range(2)
-    )
-    window: Array = photo[rows][:, columns]
-    return window
+    misfits: Array = squares - 2 * products + (weights * look * look).sum()
+    return misfits - (1 - LIGHT_SHARE) * means * means
