@@ -8,14 +8,10 @@ from torch.nn.functional import interpolate
 from defaug.defects import Array
 from defaug.samples.spec import ImageSpec, Size
 
-TIE_STEPS = 256
-
 
 def resize(pixels: Tensor, size: Size) -> Tensor:
     """The one resize of training, prediction and export, for floats on the stored scale."""
-    resized = interpolate(pixels, size=size, mode="bilinear", antialias=True)
-    # Many values fall on a half, which torch and onnxruntime would miss on different sides.
-    return resized.mul_(TIE_STEPS).round_().div_(TIE_STEPS).round_()
+    return interpolate(pixels, size=size, mode="bilinear", antialias=True).round_()
 
 
 def resize_stored(pixels: Array, size: Size) -> Array:

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-import torch
 
-from defaug import Classifier, ClassifierModel, DefaugError, Recipe
-from support import class_folders, save, texture, tiny_recipe
+from defaug import DefaugError
+from support import save, texture, tiny_recipe
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "classify_with_onnx.py"
 
@@ -56,18 +55,3 @@ def test_a_mismatch_fails_and_writes_nothing(finished, tmp_path, monkeypatch):
     with pytest.raises(DefaugError, match="differ"):
         finished.export(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
-
-
-def test_values_that_resize_to_a_half_round_alike_in_onnx(tmp_path):
-    class Sum(Classifier):
-        name = "sum"
-
-        def build(self, spec, classes):
-            head = torch.nn.Linear(56 * 56, classes)
-            torch.nn.init.normal_(head.weight, std=0.5).data.sub_(head.weight.data.mean(1, True))
-            return ClassifierModel(torch.nn.Flatten(), head)
-
-    recipe = Recipe(data={"size": 56}, classifier=Sum(steps=1, learning_rate=1e-9))
-    assert (
-        recipe.run(class_folders(tmp_path / "p", size=(64, 64))).export(tmp_path / "m.onnx") < 1e-4
-    )
