@@ -12,6 +12,7 @@ from defaug_plugins.generators import (
     WGANGP,
     FewshotGAN,
     PatchSynthesis,
+    Procedural,
     ResBHAMDCGAN,
     Transplant,
 )
@@ -50,6 +51,7 @@ __all__ = [
     "PatchSynthesis",
     "PrecisionRecall",
     "Probe",
+    "Procedural",
     "ResBHAMDCGAN",
     "Timm",
     "Transplant",
@@ -61,7 +63,7 @@ __all__ = [
 @hookimpl
 def defaug_components() -> list[type[Component]]:
     return [
-        *(DCGAN, WGANGP, ResBHAMDCGAN, FewshotGAN, Transplant, PatchSynthesis),
+        *(DCGAN, WGANGP, ResBHAMDCGAN, FewshotGAN, Transplant, PatchSynthesis, Procedural),
         *(Oversample, Classical),
         *(LeNet, LightVGG, VGG11, VGG16, Timm, Probe, Locator),
         *(Classification, InceptionScore, FID, KID, PrecisionRecall, SSIM, Copying),
