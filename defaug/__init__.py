@@ -18,11 +18,10 @@ from defaug.workflow.api import Adviser, Recipe, Result
 from defaug.workflow.design import Study
 
 if TYPE_CHECKING:
-    from defaug.interfaces.editor import EditorModel as EditorModel
-    from defaug.samples.canvas import Canvas as Canvas
     from defaug.data.load import load_images as load_images
     from defaug.defects import Defect as Defect
     from defaug.defects import Defects as Defects
+    from defaug.interfaces.editor import EditorModel as EditorModel
     from defaug.interfaces.evidence import Evidence as Evidence
     from defaug.interfaces.models import ClassifierModel as ClassifierModel
     from defaug.interfaces.models import Findings as Findings
@@ -33,11 +32,13 @@ if TYPE_CHECKING:
     from defaug.runtime.context import Context as Context
     from defaug.runtime.device import Runtime as Runtime
     from defaug.samples.batch import Batch as Batch
+    from defaug.samples.canvas import Canvas as Canvas
     from defaug.samples.images import Images as Images
     from defaug.samples.sample import Sample as Sample
     from defaug.workflow.compare import compare as compare
     from defaug.workflow.study_result import StudyResult as StudyResult
     from defaug.workflow.sweep import sweep as sweep
+    from defaug.workflow.synthesizer import Synthesizer as Synthesizer
 
 # These need torch, which takes seconds to import, so they load on first use.
 _LAZY = {
@@ -57,6 +58,7 @@ _LAZY = {
     "Lesson": "interfaces.models",
     "Runtime": "runtime.device",
     "StudyResult": "workflow.study_result",
+    "Synthesizer": "workflow.synthesizer",
     "compare": "workflow.compare",
     "load_images": "data.load",
     "score": "measure.score",

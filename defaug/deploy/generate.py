@@ -2,11 +2,10 @@
 
 import tempfile
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from defaug.deploy.models import load_model
+from defaug.deploy.models import load_generators
 from defaug.errors import InputError, suggest
 from defaug.formats.manifest import read_provenance
 from defaug.hashing import derive_seed, digest
@@ -35,11 +34,9 @@ def generate(
     device: str,
     overwrite: bool,
 ) -> None:
-    record = run.record
-    models = [model for model in record.generators if model.folder]
-    if not models:
-        why = "has keep_weights: false" if record.generators else "has no generator"
-        raise InputError(f"{run.folder}: its recipe {why}.")
+    record, runtime = run.record, Runtime.choose(device, run.part_of_recipe().precision)
+    stored = load_generators(run, runtime)
+    models = [entry for entry, _ in stored]
     if not 1 <= count <= MOST:
         raise InputError(f"the count must be at least 1 and at most {MOST:,}, not {count}.")
     if form not in get_args(Form):
@@ -52,22 +49,17 @@ def generate(
         makers = [place for place, model in enumerate(models) if label in model.labels]
         for place, share in zip(makers, spread(count, len(makers)), strict=True):
             counts[place][label] = share
-    recipes = {model.stage: run.part_of_recipe(stage=model.place) for model in models}
-    runtime = Runtime.choose(device, run.part_of_recipe().precision)
     known = read_provenance(run.folder / "dataset")
 
     def write(folder: Path) -> None:
         rows: list[Sample] = []
         with tempfile.TemporaryDirectory(dir=out, prefix=".") as scratch:
-            for place, (entry, wanted) in enumerate(zip(models, counts, strict=True)):
+            for place, ((entry, load), wanted) in enumerate(zip(stored, counts, strict=True)):
                 if not any(wanted.values()):
                     continue
-                (generator,) = recipes[entry.stage].generators
-                build = partial(generator.build, record.spec, len(record.classes))
-                model = load_model(run, entry.folder or "", build, runtime)
                 context = Context(runtime, derive_seed("generate", seed, place), entry.fit.label)
                 (own := Path(scratch, str(place))).mkdir()
-                batches = sampled(model, wanted, record.spec, context)
+                batches = sampled(load(), wanted, record.spec, context)
                 store(batches, record.spec, own, entry.stage, record.good)
                 new = stored_rows(own, entry.stage, frozenset(entry.sources))
                 rows += (row.tracing(entry.shown) for row in new)

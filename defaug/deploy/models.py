@@ -1,15 +1,17 @@
 """The models in a run's folder."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from safetensors import SafetensorError
 
 from defaug.errors import InputError
-from defaug.interfaces.models import ClassifierModel, Model
+from defaug.interfaces.models import ClassifierModel, GeneratorModel, Model
 from defaug.measure.inspector import Inspector
 from defaug.plan.jobs import restore
 from defaug.runs.folder import RunFolder
+from defaug.runs.record import ModelRecord
 from defaug.runtime.device import Runtime
 
 M = TypeVar("M", bound=Model)
@@ -34,3 +36,20 @@ def load_inspector(run: RunFolder, runtime: Runtime) -> Inspector:
     model = load_model(run, record.classifier.folder, build, runtime)
     runtime.arrange(model)
     return Inspector(model, record.spec, recipe.data.crop, record.good, record.threshold)
+
+
+def load_generators(
+    run: RunFolder, runtime: Runtime
+) -> list[tuple[ModelRecord, Callable[[], GeneratorModel]]]:
+    """Each stored generator's record, and a function that loads it."""
+    record = run.record
+    if not (entries := [entry for entry in record.generators if entry.folder]):
+        why = "has keep_weights: false" if record.generators else "has no generator"
+        raise InputError(f"{run.folder}: its recipe {why}.")
+    plugins = {n: run.part_of_recipe(stage=n).generators[0] for n in {e.place for e in entries}}
+
+    def load(entry: ModelRecord) -> GeneratorModel:
+        build = partial(plugins[entry.place].build, record.spec, len(record.classes))
+        return load_model(run, entry.folder or "", build, runtime)
+
+    return [(entry, partial(load, entry)) for entry in entries]

@@ -77,13 +77,15 @@ def settle(recipe: RecipeValue, sides: Sides, runtime: Runtime) -> Plan:
         data = recipe.data.working_at(advised.data.shape)
         recipe = advised.replace(adviser=None, data=data, split=recipe.split, seed=recipe.seed)
         sides = sides.at(data.shape or sides.train.spec.size)
+    invented = [generator.invents for generator in recipe.generators if generator.invents]
+    sides = sides.with_classes(invented)
     train = sides.train
-    if recipe.classifier or recipe.generators or not train.spec.native:
+    if recipe.has_working_size or not train.spec.native:
         notes = check_defects(train.rows, recipe.data, train.spec.size)
         sides = replace(sides, notes=(*sides.notes, *notes))
     good = None if train.good is None else train.classes[train.good]
     recipe = recipe.replace(data=recipe.data.working_at(train.spec.size).replace(good=good))
-    labels = set(train.labels.tolist())
+    labels = {*train.labels.tolist(), *map(train.classes.index, invented)}
     if classifier := recipe.classifier:
         if len(labels) < 2:
             raise InputError(

@@ -177,6 +177,11 @@ class RecipeValue(Options):
     def generators(self) -> list[Generator]:
         return [stage for stage in self.expand if isinstance(stage, Generator)]
 
+    @property
+    def has_working_size(self) -> bool:
+        """Whether some model sees every image at one size, even if the images keep their own."""
+        return bool(self.classifier) or not all(generator.edits for generator in self.generators)
+
     def plugins(self) -> dict[str, Component]:
         """Every plugin, by its dotted key."""
         found: dict[str, Component] = {}

@@ -1,6 +1,6 @@
 """The report's photos, within a budget of bytes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, permutations, zip_longest
 
@@ -8,13 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from defaug.formats.names import file_names
 from defaug.measure.decision import Judged
 from defaug.parts.grouping import likeness_of
 from defaug.pictures import grid
 from defaug.plan.plan import Plan
 from defaug.report.pages import data_uri
-from defaug.runs.outgoing import outgoing
 from defaug.samples.images import Images
 from defaug.samples.sample import Sample
 
@@ -36,7 +34,7 @@ class Gallery:
     total: int
 
 
-def _within(budget: int, total: int, cards: Iterable[Card]) -> Gallery:
+def within(budget: int, total: int, cards: Iterable[Card]) -> Gallery:
     kept = []
     for card in cards:
         # Escaping can make a character six times as long.
@@ -63,7 +61,7 @@ def misclassified(judged: Judged, budget: int) -> Gallery:
         picture = data_uri(grid(test.source(index, _fitted).pixels, 1), side)
         return Card(picture, heading, row.photo.path.name if row.photo else row.id)
 
-    return _within(budget, len(wrong), map(card, wrong))
+    return within(budget, len(wrong), map(card, wrong))
 
 
 def alike_across(plan: Plan) -> list[tuple[Card, Card]]:
@@ -101,9 +99,8 @@ def _fitted(height: int, width: int) -> tuple[int, int]:
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 
-def synthetic_pairs(images: Images, budget: int) -> Gallery:
+def synthetic_pairs(images: Images, names: Mapping[Sample, str], budget: int) -> Gallery:
     """Each generated image beside its class's nearest training photo. Classes take turns."""
-    names = dict(zip(images.rows, file_names(outgoing({"train": images})), strict=True))
     made = images.of_origin("generated")
     side = _side(budget, 2 * len(made))
 
@@ -120,7 +117,7 @@ def synthetic_pairs(images: Images, budget: int) -> Gallery:
             yield Card(data_uri(grid(pair, 2), 2 * side + 2), images.classes[label], name)
 
     turns = zip_longest(*map(cards_of, range(len(images.classes))))
-    return _within(budget, len(made), filter(None, chain.from_iterable(turns)))
+    return within(budget, len(made), filter(None, chain.from_iterable(turns)))
 
 
 def _thumbnails(images: Images) -> Tensor:

@@ -7,16 +7,18 @@ import numpy as np
 import torch
 
 from defaug.formats.decode import read_pixels
-from defaug.formats.names import MANIFEST
+from defaug.formats.names import MANIFEST, file_names
 from defaug.formats.table import table_rows
 from defaug.measure.execute import Outcome
 from defaug.pictures import grid
 from defaug.plan.jobs import Fitted
 from defaug.report.charts import line_chart
+from defaug.report.close_ups import close_ups, has_close_up
 from defaug.report.embedding import feature_map
 from defaug.report.galleries import Card, alike_across, misclassified, synthetic_pairs
 from defaug.report.pages import data_uri, render
 from defaug.report.summary import run_summary
+from defaug.runs.outgoing import outgoing
 from defaug.runs.record import RunRecord
 from defaug.samples.pixels import resize_stored, to_unit
 
@@ -55,10 +57,14 @@ def evidence_sections(outcome: Outcome, record: RunRecord) -> dict[str, Any]:
             "held out": test,
         }
         dots = feature_map(outcome.classifier.model(), kinds)
+    names = dict(zip(images.rows, file_names(outgoing({"train": images})), strict=True))
+    labelled = close_ups(images, names, SYNTHETIC_BYTES)
+    left = SYNTHETIC_BYTES // (3 if labelled.total else 1)
     return {
         "record": record,
         "recipe": outcome.plan.recipe.to_yaml(),
-        "pairs": synthetic_pairs(images, SYNTHETIC_BYTES),
+        "close_ups": labelled,
+        "pairs": synthetic_pairs(images.where(lambda row: not has_close_up(row)), names, left),
         "progress": list(filter(None, map(_progress, outcome.generators[:MOST_FITS]))),
         "charts": list(filter(None, charts)),
         "dots": dots,

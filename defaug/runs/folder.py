@@ -37,6 +37,9 @@ class RunFolder:
     def _recipe(self, kind: type[R], values: dict[str, Any]) -> R:
         return validated(kind, values, self.folder / RECIPE, self.folder, stored=True)
 
+    def whole_recipe(self, kind: type[R]) -> R:
+        return self._recipe(kind, self._settings())
+
     def part_of_recipe(self, *, classifier: bool = False, stage: int | None = None) -> RecipeValue:
         """Only the plugins that are asked for need to be installed."""
         settings = self._settings()

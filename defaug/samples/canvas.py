@@ -9,12 +9,12 @@ from defaug.defects import Array, Defect, Defects, Size
 
 Window = tuple[int, int, int, int]
 """Left, top, right and bottom, as in a box."""
-_GREY = np.float32([77, 150, 29]) / 256
+_GREY = np.array([77, 150, 29], np.float32) / 256
 
 
 @dataclass
 class Canvas:
-    """Whatever the photo's type and channels, a generator sees floats with the channels it knows."""
+    """Whatever the photo's type and channels, a generator sees floats, with its own channels."""
 
     pixels: Array
     """(H, W, 1 or 3) integers or floats."""
@@ -46,7 +46,8 @@ class Canvas:
         columns, rows = max(1, (right - left) // step), max(1, (bottom - top) // step)
         if seen.shape[:2] != (bottom - top, right - left) or min(seen.shape[:2]) < step:
             margins = y - top, bottom + step - y_end, x - left, right + step - x_end
-            seen = cv2.copyMakeBorder(seen, *(max(0, n) for n in margins), cv2.BORDER_REPLICATE)
+            above, below, before, after = (max(0, margin) for margin in margins)
+            seen = cv2.copyMakeBorder(seen, above, below, before, after, cv2.BORDER_REPLICATE)
         seen = seen[: rows * step, : columns * step]
         if step > 1:
             seen = cv2.resize(seen, (columns, rows), interpolation=cv2.INTER_AREA)

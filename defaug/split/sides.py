@@ -1,8 +1,9 @@
 """The three sides of a run, in a form that only the training side has decided."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from defaug.data.load import Photos
 from defaug.data.options import USUAL_SHARE, Split
@@ -29,8 +30,14 @@ class Sides:
 
     def at(self, size: Size) -> "Sides":
         """The same split at another working size."""
-        spec = replace(self.train.spec, height=size[0], width=size[1])
-        train, val, test = (replace(side, spec=spec) for side in (self.train, self.val, self.test))
+        return self._changed(spec=replace(self.train.spec, height=size[0], width=size[1]))
+
+    def with_classes(self, names: Iterable[str]) -> "Sides":
+        """With further classes, which no photo has."""
+        return self._changed(classes=tuple(dict.fromkeys([*self.train.classes, *names])))
+
+    def _changed(self, **changes: Any) -> "Sides":
+        train, val, test = (replace(side, **changes) for side in (self.train, self.val, self.test))
         return replace(self, train=train, val=val, test=test)
 
     def more(self, side: Side) -> str:

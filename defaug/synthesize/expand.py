@@ -62,7 +62,7 @@ class Expander:
             images = self.images
             kept, added = images.rows, []
             if isinstance(stage, Generator):
-                shares = list(self._shares(name, stage, images))
+                shares = list(self.shares(name, stage, images))
                 yield [share.job for share in shares]
                 for share in shares:
                     added += self.generate(name, stage, share)
@@ -145,14 +145,15 @@ class Expander:
         self.fits.append(Fitted(fit, name, sources, tuple(share.counts), shown))
         return [row.tracing(shown) for row in stored_rows(folder, name, sources)]
 
-    def _shares(self, name: str, generator: Generator, images: Images) -> Iterator[Share]:
+    def shares(self, name: str, generator: Generator, images: Images) -> Iterator[Share]:
         images = images.where(self._stands)
         if generator.fit_on == "real":
             images = images.where(lambda row: row.is_photo)
-        labels = sorted(set(self.plan.sides.train.labels.tolist()))
-        if bare := [images.classes[label] for label in labels if not images.of_class(label).rows]:
+        labels = generator.labels(self.plan.sides.train)
+        bare = [images.classes[label] for label in labels if not images.of_class(label).rows]
+        if bare and not (generator.edits or generator.invents):
             raise InputError(f"{name}: the class '{bare[0]}' has no real training photo to fit on.")
-        if generator.per == "all":
+        if generator.per == "all" or generator.invents:
             yield self._share(
                 name, name, generator, images, dict.fromkeys(labels, generator.samples)
             )

@@ -128,6 +128,8 @@ def _lies_on(first: Tensor, second: Tensor) -> bool:
 
 def _generator(plugin: Generator, images: Images) -> Iterator[str]:
     labels = torch.tensor([0, 1, 2] if plugin.per == "all" else [1, 1, 1])
+    if plugin.invents:
+        labels = torch.tensor([1, 1, 1])
     known = {*labels.tolist(), *([images.good] if plugin.uses_good else [])}
 
     def build() -> GeneratorModel:

@@ -47,9 +47,9 @@ class StandIn(Expander):
             Foreseen(self.plan.key_of(generator, share.images.spec), len(share.images), share.job)
         )
         return [
-            replace(row, origin="generated", parent=None)
+            replace(row, label=label, origin="generated", parent=None)
             for label, count in share.counts.items()
-            for row in islice(cycle(share.images.of_class(label).rows), count)
+            for row in islice(cycle(share.images.of_class(label).rows or share.images.rows), count)
         ]
 
 

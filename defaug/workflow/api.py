@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from defaug.runs.outgoing import Form
     from defaug.runs.study_record import Evaluation
     from defaug.samples.images import Images
+    from defaug.workflow.synthesizer import Synthesizer
 
 AnyPath = str | os.PathLike[str]
 Adviser = Callable[["Recipe", "Images"], "Recipe"]
@@ -57,7 +58,7 @@ class Result(RunFolder):
 
     @cached_property
     def recipe(self) -> Recipe:
-        return self._recipe(Recipe, self._settings())
+        return self.whole_recipe(Recipe)
 
     @property
     def scores(self) -> dict[str, Score]:
@@ -113,6 +114,12 @@ class Result(RunFolder):
 
         chosen = [classes] if isinstance(classes, str) else classes
         generate(self, count, Path(out), format, chosen, seed, device, overwrite)
+
+    def synthesizer(self, *, p: float = 1.0, classes: Sequence[str] = ()) -> Synthesizer:
+        """The run's generators as a transform or, if it has none, its augmenters."""
+        from defaug.workflow.synthesizer import Synthesizer
+
+        return Synthesizer.from_run(self, p, classes)
 
     def export(self, path: AnyPath, *, overwrite: bool = False) -> float:
         """Write the classifier as ONNX, and return its largest difference from torch's scores."""

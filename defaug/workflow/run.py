@@ -60,9 +60,9 @@ def describe(plan: Plan) -> str:
         counts.append(f"{name} {count.photos} photos of {count.parts} parts")
     if plan.folds:
         counts = [f"{counts[0].removeprefix('train ')}, tested in {len(plan.folds)} folds"]
-    size = "each photo's own size" if spec.native else f"{spec.width} × {spec.height}"
-    if spec.native and (plan.recipe.classifier or plan.recipe.generators):
-        size += f" ({spec.width} × {spec.height} for a classifier or a GAN),"
+    size = "each photo's own size," if spec.native else f"{spec.width} × {spec.height}"
+    if spec.native and plan.recipe.has_working_size:
+        size += f" or {spec.width} × {spec.height} for a classifier or a GAN,"
     form = f"{size} {'grey' if spec.channels == 1 else 'colour'}"
     head = f"{len(sides.train.classes)} classes, {form}, on {plan.runtime}: {', '.join(counts)}."
     return "\n".join([head, sides.photos.about_good, *sides.notes])

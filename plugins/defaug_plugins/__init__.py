@@ -25,6 +25,7 @@ from defaug_plugins.metrics import (
     InceptionScore,
     PrecisionRecall,
 )
+from defaug_plugins.recipes import synthesize
 from defaug_plugins.recipes.auto import advise, auto
 from defaug_plugins.recipes.gear_paper import gear_recipe, gear_study
 from defaug_plugins.recipes.rawhide_paper import rawhide_recipe, rawhide_study
@@ -75,6 +76,7 @@ def defaug_recipes() -> dict[str, Callable[[], Recipe]]:
     return {
         "quickstart": quickstart,
         "auto": auto,
+        "synthesize": synthesize.synthesize,
         "baseline": baseline,
         "gear-paper": gear_recipe,
         "rawhide-paper": rawhide_recipe,
@@ -83,7 +85,7 @@ def defaug_recipes() -> dict[str, Callable[[], Recipe]]:
 
 @hookimpl
 def defaug_advisers() -> dict[str, Adviser]:
-    return {"auto": advise}
+    return {"auto": advise, "synthesize": synthesize.advise}
 
 
 @hookimpl

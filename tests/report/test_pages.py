@@ -58,7 +58,11 @@ def test_galleries_keep_to_their_budget_on_incompressible_images():
     images = images_from(torch.rand(2500, 3, 64, 64), [0, 1] * 1250, origin="generated")
     real = images_from(torch.rand(2, 3, 64, 64), [0, 1])
     mistakes = misclassified(Judged(images, None, 1 - images.labels), MISTAKES_BYTES)
-    pairs = synthetic_pairs(images.with_rows([*real.rows, *images.rows]), SYNTHETIC_BYTES)
+    pairs = synthetic_pairs(
+        images.with_rows([*real.rows, *images.rows]),
+        dict.fromkeys(images.rows, "a/b"),
+        SYNTHETIC_BYTES,
+    )
     assert sum(len(card.picture) for card in [*mistakes.cards, *pairs.cards]) < 7_000_000
     assert mistakes.total == pairs.total == 2500
     assert len(mistakes.cards) > 1500

@@ -21,7 +21,8 @@ class Procedural(Generator):
     name: ClassVar[str] = "procedural"
     unused: ClassVar[tuple[str, ...]] = ("minutes",)
     uses_good: ClassVar[bool] = True
-    invents: ClassVar[str] = "defect"
+    edits: ClassVar[bool] = True
+    invents: ClassVar[str | None] = "defect"
 
     per: Literal["all"] = Field("all", description="Always one model: it needs only good photos.")
     kinds: tuple[Kind, ...] = Field(

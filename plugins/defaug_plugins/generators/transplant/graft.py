@@ -122,7 +122,9 @@ def warped(graft: Graft, linear: Array, bend: float, rng: np.random.Generator) -
     if bend:
         spread = bend * min(math.sqrt(graft.mask.size) / 2, 6 * graft.reach)
         for plane, knots in zip(maps, rng.normal(0, spread, (2, 4, 4)), strict=True):
-            plane += cv2.resize(np.float32(knots), (columns, rows), interpolation=cv2.INTER_CUBIC)
+            plane += cv2.resize(
+                knots.astype(np.float32), (columns, rows), interpolation=cv2.INTER_CUBIC
+            )
 
     def moved(values: Array, border: int) -> Array:
         result = cv2.remap(values, maps[0], maps[1], cv2.INTER_LINEAR, borderMode=border)
@@ -141,4 +143,4 @@ def surroundings(graft: Graft, inside: float) -> Array:
     """How much each pixel counts in matching a place: the nearer the defect, the more."""
     distance = distance_from(graft.mask)
     weights: Array = np.where(distance > 0, np.exp(-distance / graft.reach), np.float32(inside))
-    return weights * graft.seen + np.float32(1e-6)
+    return np.asarray(weights * graft.seen + np.float32(1e-6))

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from defaug import Canvas, Context, Defect, EditorModel, Images, TrainingError
+from defaug import Canvas, Context, Defect, EditorModel, Images
 from defaug_plugins.generators.album import Album
 from defaug_plugins.generators.transplant.fields import Array, distance_from, grey, relit
 from defaug_plugins.generators.transplant.graft import Graft, cut, surroundings, warped
@@ -37,9 +37,9 @@ class TransplantModel(EditorModel):
         self.grafts: dict[int, list[Graft]] = {}
 
     def fit(self, images: Images, context: Context) -> None:
-        self.good, usable = roles(images)
+        self.good, usable = roles(images, self.options.classes)
         self.album = Album()
-        for label, photos in enumerate(usable):
+        for label, photos in usable.items():
             self.album.add_some(label, photos, self.options.photos)
         self._prepare()
 
@@ -71,15 +71,14 @@ class TransplantModel(EditorModel):
         return self._add(canvas, self._graft(label, rng), label, rng)
 
     def make(self, label: int, rng: np.random.Generator) -> Canvas:
-        for attempt in range((DONORS_TRIED + 1) * HOSTS_TRIED):
-            if attempt % HOSTS_TRIED == 0:
-                graft = self._graft(label, rng)
-            if attempt == DONORS_TRIED * HOSTS_TRIED:
-                graft = replace(graft, misfit=math.inf)  # the best place will have to do
-            canvas = self._host(label if rng.random() < ON_A_DONOR else self.good, rng)
-            if self._add(canvas, graft, label, rng) or label == self.good:
-                return canvas
-        raise TrainingError("transplant: a defect fits on no good photo. Are they much smaller?")
+        for _ in range(DONORS_TRIED):
+            graft = self._graft(label, rng)
+            for _ in range(HOSTS_TRIED):
+                canvas = self._host(label if rng.random() < ON_A_DONOR else self.good, rng)
+                if self._add(canvas, graft, label, rng) or label == self.good:
+                    return canvas
+        # A real photo, turned, is better than a defect in the wrong place.
+        return self._host(label, rng)
 
     def _graft(self, label: int, rng: np.random.Generator) -> Graft:
         kind = int(rng.choice(list(self.grafts))) if label == self.good else label
@@ -145,9 +144,7 @@ class TransplantModel(EditorModel):
             shown = np.average(grey(np.abs(change)), weights=graft.mask)
             defect = graft.defect(label, site.left, site.top, canvas.size)
             # A gap in the part fits the backdrop perfectly, and would be no defect there.
-            if defect is None or (
-                shown < LEAST_VISIBLE * graft.contrast and graft.misfit < math.inf
-            ):
+            if defect is None or (shown < LEAST_VISIBLE * graft.contrast):
                 return False
             canvas.defects.append(defect)
         opacity = (1 - (distance - 0.5) / (feather + 0.5)).clip(0, 1) * np.maximum(
@@ -169,8 +166,4 @@ def _tolerance(graft: Graft, weights: Array) -> float:
     """A place must share most of the surroundings' structure, or do as well as the best seen."""
     look = grey(graft.sound)
     structure = np.average((look - np.average(look, weights=weights)) ** 2, weights=weights)
-    return (
-        ALIKE + max(0.12 * float(structure), min(2 * graft.misfit, 0.25 * float(structure)))
-        if graft.misfit < math.inf
-        else math.inf
-    )
+    return ALIKE + float(np.clip(2 * graft.misfit, 0.12 * structure, 0.25 * structure))

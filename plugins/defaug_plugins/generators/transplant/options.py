@@ -10,7 +10,7 @@ from defaug import Generator, ImageSpec, Setup
 from defaug_plugins.generators.photos import MostPhotos
 
 if TYPE_CHECKING:
-    from defaug import GeneratorModel
+    from defaug import GeneratorModel, Images
 
 
 class Transplant(Generator):
@@ -19,9 +19,16 @@ class Transplant(Generator):
     name: ClassVar[str] = "transplant"
     unused: ClassVar[tuple[str, ...]] = ("minutes",)
     uses_good: ClassVar[bool] = True
+    edits: ClassVar[bool] = True
 
     per: Literal["all"] = Field(
         "all", description="Always one model: the good class needs the defects' shapes."
+    )
+    classes: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="The classes to make. By default all, and the good one, whose images get "
+        "harmless patches so that a seam does not give a defect away.",
     )
     horizontal_flip: bool | Literal["auto"] = Field(
         "auto", description="Mirror left to right. `auto` does if the good photos have no slant."
@@ -32,8 +39,8 @@ class Transplant(Generator):
     )
     rotation: Annotated[float, Field(ge=0, le=180)] | Literal["auto"] = Field(
         "auto",
-        description="The largest turn, in degrees. `auto` goes by the good photos' edges: any angle "
-        "on a round part, quarter turns on a square pattern, and otherwise 10.",
+        description="The largest turn, in degrees. `auto` goes by the good photos' edges: any "
+        "angle on a round part, quarter turns on a square pattern, and otherwise 10.",
     )
     elastic: float = Field(
         0.08, ge=0, le=0.2, description="The largest bend, as a share of the defect's size."
@@ -51,7 +58,15 @@ class Transplant(Generator):
     def check(self, setup: Setup) -> None:
         from defaug_plugins.generators.transplant.roles import roles
 
-        roles(setup.train)
+        roles(setup.train, self.classes)
+
+    def labels(self, train: Images) -> list[int]:
+        from defaug_plugins.generators.transplant.roles import roles
+
+        usable = roles(train, self.classes)[1]
+        return [
+            label for label in usable if not self.classes or train.classes[label] in self.classes
+        ]
 
     def build(self, spec: ImageSpec, classes: int) -> GeneratorModel:
         from defaug_plugins.generators.transplant.model import TransplantModel

@@ -27,7 +27,7 @@ class Symmetry:
     def draw(self, rng: np.random.Generator, *, tilted: bool = True) -> Array:
         angle = math.radians(rng.uniform(-self.tilt, self.tilt)) if tilted else 0
         cos, sin = math.cos(angle), math.sin(angle)
-        return np.array([[cos, -sin], [sin, cos]]) @ self.turns[rng.integers(len(self.turns))]
+        return np.asarray([[cos, -sin], [sin, cos]] @ self.turns[rng.integers(len(self.turns))])
 
 
 def symmetry_of(photos: Sequence[Canvas], options: Transplant) -> Symmetry:
@@ -37,7 +37,7 @@ def symmetry_of(photos: Sequence[Canvas], options: Transplant) -> Symmetry:
     given = options.horizontal_flip, options.vertical_flip
     across, down = (may_mirror if flip == "auto" else flip for flip in given)
     signs = [(1, 1), *[(-1, 1)] * across, *[(1, -1)] * down, *[(-1, -1)] * all(given)]
-    turns = [np.diag(np.float64(sign)) for sign in signs]
+    turns = [np.diag(sign).astype(float) for sign in signs]
     if options.rotation != "auto":
         return Symmetry(tuple(turns), options.rotation)
     is_strip = max(photos[0].size) >= STRIP * min(photos[0].size)
