@@ -10,7 +10,7 @@ from pathlib import Path
 
 from defaug.errors import InputError
 from defaug.formats.files import Files
-from defaug.formats.good_names import words_of
+from defaug.formats.good_names import is_good_name, words_of
 from defaug.formats.mask_pixels import Look, is_plain, look_at
 from defaug.formats.photo import Mask, Photo
 from defaug.formats.places import IMAGE_WORD, MASK_WORD, Namesakes, place_of
@@ -67,9 +67,16 @@ def sort_images(files: Files, images: Sequence[Path]) -> Sorted:
     by_number = cache(lambda: Namesakes(files, plain, _by_numbers(plain)))
     # A blank image may as well be a photo of a dark, sound surface.
     has_marks = any(looks[path].values for path in like_masks)
+    peopled = set(map(files.parts, plain))
     for family in suspects:
         masks = [path for path in family.stems if path in like_masks]
-        if not family.is_named and (len(masks) < len(family.stems) or not has_marks or not plain):
+        # A two-tone product looks like a mask itself, but masks never fill the good class.
+        homes = set(map(files.parts, masks))
+        is_product = all(
+            home not in peopled and any(map(is_good_name, home[-1:])) for home in homes
+        )
+        is_photos = is_product or len(masks) < len(family.stems) or not has_marks or not plain
+        if is_photos and not family.is_named:
             found.photos.update({path: [] for path in masks})
             continue
         owners = {m: by_stem.above(m) or by_stem.beside(m, family.stems[m]) for m in masks}

@@ -142,3 +142,11 @@ def test_a_tiny_defect_in_a_large_frame_is_not_resized_away(tmp_path):
     for data in ({"crop": 64}, {"size": "native"}):
         (row,) = Recipe(data=data).run(tmp_path / "p").dataset.rows
         assert row.defects().union().sum() == 2
+
+
+def test_two_tone_good_photos_are_not_taken_for_the_masks_of_their_namesakes(tmp_path):
+    for number in range(4):
+        save(tmp_path / f"p/good/{number}.png", np.uint8(255) * (texture(number) > 128))
+        save(tmp_path / f"p/short/{number}.png", texture(10 + number))
+    loaded = load_images(tmp_path / "p")
+    assert (len(loaded), loaded.has_masks) == (8, False)

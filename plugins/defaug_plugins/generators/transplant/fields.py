@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from defaug import Canvas
 
 Array = NDArray[Any]
+BLACK = np.float32(0.05)
+"""Added before a ratio of light is taken, so that black areas do not decide it."""
 
 
 def blur(values: Array, sigma: float) -> Array:
@@ -34,9 +36,9 @@ def grey(pixels: Array) -> Array:
 
 def shrunk(values: Array, step: int) -> Array:
     rows, columns = (max(1, length // step) for length in values.shape[:2])
-    return cv2.resize(
-        values[: rows * step, : columns * step], (columns, rows), interpolation=cv2.INTER_AREA
-    )
+    whole = values[: rows * step, : columns * step]
+    small = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
+    return small.reshape(rows, columns, *values.shape[2:])
 
 
 def exposure(canvas: Canvas) -> float:
@@ -47,7 +49,12 @@ def exposure(canvas: Canvas) -> float:
 
 
 def relit(pixels: Array, like: Array, known: Array, reach: float) -> Array:
-    """`pixels` in the light of `like`, judged where both are `known` to show the same thing."""
+    gain, light = lighting(pixels, like, known, reach)
+    return (pixels * gain + BLACK) * light - BLACK
+
+
+def lighting(pixels: Array, like: Array, known: Array, reach: float) -> tuple[Array, Array]:
+    """The gain and the smooth field that give `pixels` the light of `like`, where both are known."""
     weights = known[..., None] + np.float32(1e-6)
     gain = ((like * weights).sum((0, 1)) + 1e-3) / ((pixels * weights).sum((0, 1)) + 1e-3)
     pixels = pixels * gain
@@ -55,6 +62,5 @@ def relit(pixels: Array, like: Array, known: Array, reach: float) -> Array:
     error = grey(np.abs(like - pixels))[..., None]
     weights = weights / (1 + (error / (0.02 + 2 * np.average(error, weights=weights))) ** 4)
     floor = 0.01 * float(weights.mean())
-    theirs, mine = (blur((v + np.float32(0.05)) * weights, reach) + floor for v in (like, pixels))
-    lit: Array = (pixels + np.float32(0.05)) * (theirs / mine) - np.float32(0.05)
-    return lit
+    theirs, mine = (blur((v + BLACK) * weights, reach) + floor for v in (like, pixels))
+    return gain, theirs / mine

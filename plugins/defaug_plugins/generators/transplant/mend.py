@@ -1,6 +1,5 @@
 """What would lie under a defect on a sound part, and which pixels of a box are the defect."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -22,17 +21,18 @@ def mended(
 
     The first host is its own photo.
     """
-    is_box = graft.box_margin is not None
-    found = []
+    is_box = graft.is_box
+    found, turned_by = [], [warped(graft, turn, 0, rng) for turn in symmetry.turns]
+    weights = [_telling(turned, is_box) for turned in turned_by]
     for search in range(SEARCHES):
         is_own = search < len(symmetry.turns)
         host = hosts[0 if is_own else search % len(hosts)]
-        turn = symmetry.turns[search if is_own else rng.integers(len(symmetry.turns))]
-        turned = warped(graft, turn, 0, rng)
-        if site := host.find(turned, _telling(turned, is_box), 0, rng):
+        way = search if is_own else int(rng.integers(len(turned_by)))
+        turn, turned = symmetry.turns[way], turned_by[way]
+        if site := host.find(turned, weights[way], 0, rng):
             found.append((site.misfit, turn, host.window(site.left, site.top, turned.size), turned))
     if not found:
-        return replace(graft, sound=_filled(graft), misfit=math.inf)
+        return replace(graft, sound=_filled(graft), misfit=1)
     misfit, turn, window, turned = min(found, key=lambda match: match[0])
     sound = warped(replace(turned, sound=window), turn.T, 0, rng).sound
     graft = replace(graft, sound=relit(sound, graft.pixels, _telling(graft, is_box), graft.reach))
@@ -81,4 +81,8 @@ def _within_box(graft: Graft) -> Graft:
         return graft
     inner, outer = (cv2.boundingRect(m.astype(np.uint8))[2:] for m in (mask, box))
     margin = float(np.mean(np.subtract(outer, inner))) / 2
-    return replace(graft, mask=mask.astype(np.float32), box_margin=margin)
+    detail = graft.detail.copy()
+    detail[..., -1] *= cv2.resize(mask.astype(np.float32), detail.shape[1::-1]) > 0.25
+    return replace(
+        graft, mask=mask.astype(np.float32), detail=detail, box_margin=margin * graft.zoom
+    )

@@ -3,7 +3,8 @@
 import json
 import math
 from dataclasses import replace
-from itertools import islice
+from functools import cache
+from itertools import islice, starmap
 from pathlib import Path
 
 import cv2
@@ -11,7 +12,8 @@ import numpy as np
 
 from defaug import Canvas, Context, Defect, EditorModel, Images
 from defaug_plugins.generators.album import Album
-from defaug_plugins.generators.transplant.fields import Array, distance_from, grey, relit
+from defaug_plugins.generators.transplant.blend import blend
+from defaug_plugins.generators.transplant.fields import grey
 from defaug_plugins.generators.transplant.graft import Graft, cut, surroundings, warped
 from defaug_plugins.generators.transplant.mend import mended
 from defaug_plugins.generators.transplant.options import Transplant
@@ -21,12 +23,11 @@ from defaug_plugins.generators.transplant.symmetry import symmetry_of
 
 ROLES = "roles.json"
 MOST_GRAFTS, HOSTS_SEARCHED = 32, 24
-ALIKE = 0.03**2
-"""A misfit that is no more than the grain of a plain surface."""
-LEAST_VISIBLE = 0.55
+ALIKE, GRAIN = 0.001, 0.03
+"""The misfit of two plain surfaces, and the most that a rough one may explain."""
 DONORS_TRIED, HOSTS_TRIED = 6, 8
 ON_A_DONOR = 0.25
-CROWDED = 0.04
+CROWDED = 0.05
 """An image gets further defects only while they cover less than this share of it."""
 
 
@@ -56,16 +57,18 @@ class TransplantModel(EditorModel):
         """All that does not depend on the photo to be edited. It follows from the album alone."""
         rng = np.random.default_rng(0)
         good = [photo.canvas() for photo in self.album.photos(self.good)[:HOSTS_SEARCHED]]
-        self.symmetry, hosts = symmetry_of(good, self.options), list(map(Host, good))
-        self.grafts = {}
-        for label in set(self.album.labels) - {self.good}:
+        self.symmetry, self.grafts = symmetry_of(good, self.options), {}
+        hosts = cache(lambda zoom: [Host(photo, zoom) for photo in good])
+
+        def graft(donor: Canvas, defect: Defect) -> Graft:
+            # A part often repeats itself, so the donor is searched too.
+            raw = cut(donor, defect)
+            return mended(raw, [Host(donor, raw.zoom), *hosts(raw.zoom)], self.symmetry, rng)
+
+        for label in sorted(set(self.album.labels) - {self.good}):
             donors = (photo.canvas() for photo in self.album.photos(label))
             marked = islice(((d, item) for d in donors for item in _telling(d, label)), MOST_GRAFTS)
-            # A part often repeats itself, so the donor is searched too.
-            self.grafts[label] = [
-                mended(cut(donor, item), [Host(donor), *hosts], self.symmetry, rng)
-                for donor, item in marked
-            ]
+            self.grafts[label] = list(starmap(graft, marked))
 
     def edit(self, canvas: Canvas, label: int, rng: np.random.Generator) -> bool:
         return self._add(canvas, self._graft(label, rng), label, rng)
@@ -102,57 +105,27 @@ class TransplantModel(EditorModel):
         return replace(canvas, pixels=pixels.reshape(canvas.pixels.shape), defects=list(defects))
 
     def _add(self, canvas: Canvas, graft: Graft, label: int, rng: np.random.Generator) -> bool:
-        host, added, options = Host(canvas), 0, self.options
-        wanted = rng.integers(1, options.most + 1)
+        host, added, options = Host(canvas, graft.zoom), 0, self.options
+        share = graft.mask.sum() * graft.zoom**2 / math.prod(canvas.size)
+        wanted = min(rng.integers(1, options.most + 1), math.ceil(CROWDED / share))
         for _ in range(options.tries):
-            stretch = np.diag(
-                (1 + options.scale) ** (rng.uniform(-1, 1) + rng.uniform(-0.5, 0.5, 2))
-            )
-            new = warped(
-                graft, self.symmetry.draw(rng) @ stretch, options.elastic * rng.random(), rng
-            )
-            if not new.mask.any():
+            stretch = (1 + options.scale) ** (rng.uniform(-1, 1) + rng.uniform(-0.5, 0.5, 2))
+            bend = options.elastic * rng.random()
+            new = warped(graft, self.symmetry.draw(rng) * stretch, bend, rng)
+            if not (new.mask.any() and (site := _site(host, new, rng))):
                 continue
-            weights = surroundings(new, 0.5)
-            tolerance = _tolerance(new, weights)
-            site = host.find(new, weights, tolerance / 2, rng)
-            if site and site.misfit <= tolerance:
-                added += self._blend(host, new, site, label, rng)
-            if added == wanted or (
-                added
-                and canvas.all_defects.share + added * graft.mask.sum() / math.prod(canvas.size)
-                > 2 * CROWDED
-            ):
-                break
-        if added:
-            canvas.made_from[:0] = graft.ids
+            decoy, donors = None, graft.ids
+            if label == self.good:
+                other = self.album.draw(label).canvas()
+                if not (place := _site(searched := Host(other, new.zoom), new, rng)):
+                    continue
+                decoy, donors = (other, searched, place), other.made_from
+            strength = (1 + options.contrast) ** rng.uniform(-1, 1)
+            if blend(canvas, new, (host, site), label, options.feather, strength, decoy):
+                canvas.made_from[:0] = () if added else donors
+                if (added := added + 1) == wanted or decoy:
+                    break
         return added > 0
-
-    def _blend(
-        self, host: Host, graft: Graft, site: Site, label: int, rng: np.random.Generator
-    ) -> bool:
-        canvas, under = host.canvas, host.window(site.left, site.top, graft.size)
-        distance, feather = distance_from(graft.mask), self.options.feather
-        source = graft.sound if label == self.good else graft.pixels
-        known = (distance > 1.5) * np.exp(-distance / graft.reach) * graft.seen
-        change = relit(source, under, known, graft.reach) - under
-        if label == self.good:
-            # Sound surface that differs this much would be a defect without a label.
-            if np.abs(change[graft.mask > 0]).mean() > 0.3 * graft.contrast:
-                return False
-        else:
-            shown = np.average(grey(np.abs(change)), weights=graft.mask)
-            defect = graft.defect(label, site.left, site.top, canvas.size)
-            # A gap in the part fits the backdrop perfectly, and would be no defect there.
-            if defect is None or (shown < LEAST_VISIBLE * graft.contrast):
-                return False
-            canvas.defects.append(defect)
-        opacity = (1 - (distance - 0.5) / (feather + 0.5)).clip(0, 1) * np.maximum(
-            graft.seen, graft.mask
-        )
-        strength = host.exposure * (1 + self.options.contrast) ** rng.uniform(-1, 1)
-        canvas.change(site.left, site.top, change * (opacity * np.float32(strength))[..., None])
-        return True
 
 
 def _telling(donor: Canvas, label: int) -> list[Defect]:
@@ -162,8 +135,12 @@ def _telling(donor: Canvas, label: int) -> list[Defect]:
     return [item for item in mine if item.area >= 0.1 * largest]
 
 
-def _tolerance(graft: Graft, weights: Array) -> float:
-    """A place must share most of the surroundings' structure, or do as well as the best seen."""
-    look = grey(graft.sound)
+def _site(host: Host, graft: Graft, rng: np.random.Generator) -> Site | None:
+    """A place must share most of the surroundings' structure, though not their grain."""
+    look, weights = grey(graft.sound), surroundings(graft, 0.5)
     structure = np.average((look - np.average(look, weights=weights)) ** 2, weights=weights)
-    return ALIKE + float(np.clip(2 * graft.misfit, 0.12 * structure, 0.25 * structure))
+    allowed = ALIKE + float(
+        np.clip(2.5 * graft.misfit, 0.12 * structure, max(GRAIN, structure / 4))
+    )
+    site = host.find(graft, weights, allowed / 2, rng)
+    return site if site and site.misfit <= allowed else None

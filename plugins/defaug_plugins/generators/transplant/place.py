@@ -1,7 +1,6 @@
 """Find where on another photo a defect's surroundings recur."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import cv2
 import numpy as np
@@ -24,11 +23,11 @@ class Site:
 
 
 class Host:
-    """A photo to search, shrunk once for each step."""
+    """A photo to search, shrunk by a graft's zoom."""
 
-    def __init__(self, canvas: Canvas) -> None:
-        self.canvas, self.exposure = canvas, exposure(canvas)
-        self._whole = cache(lambda step: grey(canvas.read(step=step)) / np.float32(self.exposure))
+    def __init__(self, photo: Canvas, zoom: int) -> None:
+        self.photo, self.zoom, self.exposure = photo, zoom, exposure(photo)
+        self.canvas = Canvas(photo.read(step=zoom), 1, photo.channels) if zoom > 1 else photo
 
     def window(self, left: int, top: int, size: tuple[int, int], step: int = 1) -> Array:
         pixels = self.canvas.read((left, top, left + size[1], top + size[0]), step)
@@ -45,12 +44,14 @@ class Host:
         left, top = left // step * step, top // step * step
         look = grey(graft.sound)
         misfits = _misfits(
-            self._cells(left, top, right + width, bottom + height, step),
+            grey(self.window(left, top, (bottom + height - top, right + width - left), step)),
             shrunk(look, step),
             shrunk(weights, step),
         )
-        x, y, w, h = cv2.boundingRect(graft.mask.astype(np.uint8))
-        for x0, y0, x1, y1 in (defect.window for defect in self.canvas.defects):
+        x, y, w, h = graft.bounds
+        for x0, y0, x1, y1 in (
+            [n // self.zoom for n in defect.window] for defect in self.photo.defects
+        ):
             rows = slice(max(0, (y0 - y - h - top) // step - 1), max(0, (y1 - y - top) // step + 2))
             columns = slice(
                 max(0, (x0 - x - w - left) // step - 1), max(0, (x1 - x - left) // step + 2)
@@ -70,32 +71,21 @@ class Host:
         )
 
     def _refined(self, site: Site, graft: Graft, look: Array, weights: Array) -> Site:
-        step, fine = graft.step, max(1, graft.step // 3)
+        step = graft.step
         size = graft.size[0] + 2 * step, graft.size[1] + 2 * step
-        scene = grey(self.window(site.left - step, site.top - step, size, fine))
-        misfits = _misfits(scene, shrunk(look, fine), shrunk(weights, fine))
+        scene = grey(self.window(site.left - step, site.top - step, size))
+        misfits = _misfits(scene, look, weights)
         row, column = divmod(int(misfits.argmin()), misfits.shape[1])
-        left, top = site.left - step + column * fine, site.top - step + row * fine
+        left, top = site.left - step + column, site.top - step + row
         # The misfit is compared with others at the coarse step.
         coarse = grey(self.window(left, top, graft.size, step))
         return Site(
             left, top, float(_misfits(coarse, shrunk(look, step), shrunk(weights, step))[0, 0])
         )
 
-    def _cells(self, left: int, top: int, right: int, bottom: int, step: int) -> Array:
-        size = bottom - top, right - left
-        if step < 4:
-            return grey(self.window(left, top, size, step))
-        whole = self._whole(step)
-        rows, columns = (
-            (start // step + np.arange(length // step)).clip(0, last - 1)
-            for start, length, last in zip((top, left), size, whole.shape, strict=True)
-        )
-        return np.ascontiguousarray(whole[rows][:, columns])
-
     def _ranges(self, graft: Graft, rng: np.random.Generator) -> list[tuple[int, int]]:
-        """For x and y, the first and the last corner to try. None if the defect does not fit."""
-        box, ranges = cv2.boundingRect(graft.mask.astype(np.uint8)), []
+        """For x and y, the first and the last corner to try. Empty if the defect does not fit."""
+        box, ranges = graft.bounds, []
         at_home, most = rng.random() < 0.5, SEARCHED_CELLS * graft.step
         for axis, length in enumerate(self.canvas.size[::-1]):
             first, last = -box[axis], length - box[axis] - box[axis + 2]
