@@ -14,11 +14,12 @@ from defaug.registry import registry
 ROOT = Path(__file__).parents[1]
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("recipes", "comparing", "deployment", "plugins")),
+    *(f"docs/{name}.md" for name in ("recipes", "comparing", "deployment", "synthesis", "plugins")),
 ]
 BRIEF = "data.size=32 expand.dcgan.steps=3 expand.dcgan.samples=12 classifier.steps=3"
 SMALL = {
     "defaug recipe run auto": "data.size=56 split.folds=2",
+    "defaug recipe run synthesize": "expand.0.samples=4",
     "defaug recipe run examples": "expand.0.steps=30 expand.0.samples=4 classifier.steps=3",
     "defaug recipe compare": BRIEF,
     "defaug recipe sweep": "data.size=32 expand=[] metrics=[] classifier.steps=3",
@@ -54,6 +55,9 @@ def main(folder):
     Path("boards/data.yaml").write_text("names: [scratch]")
     for path in Path("boards/images").iterdir():
         Path(f"boards/labels/{path.stem}.txt").write_text("0 0.5 0.5 0.4 0.3")
+    for path in Path("photos/normal").iterdir():
+        shutil.copy(path, Path("boards/images", f"good-{path.name}"))
+        Path(f"boards/labels/good-{path.stem}.txt").touch()
     shutil.copytree(ROOT / "examples", "examples")
     steps = Context.steps
     Context.steps = lambda self, total, state: steps(self, min(total, 3), state)

@@ -93,3 +93,16 @@ def boards(root, count=12, size=(60, 80)):
         boxes[str(number)] = mine
     (root / "data.yaml").write_text("names: [bright, dark]")
     return boxes
+
+
+class Edited(torch.utils.data.Dataset):
+    """The boxes of four edits of one frame. It is here so that a spawned worker can import it."""
+
+    def __init__(self, synthesizer, frame):
+        self.synthesizer, self.frame = synthesizer, frame
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        return self.synthesizer(image=self.frame)["bboxes"]

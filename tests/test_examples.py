@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from defaug import Recipe
-from support import defaug_cli
+from support import boards, defaug_cli
 
 ROOT = Path(__file__).parents[1]
 
@@ -45,3 +45,9 @@ def test_the_plugin_reference_is_current():
     """To renew it: defaug plugins reference --distribution defaug > docs/reference.md"""
     printed = defaug_cli("plugins", "reference", "--distribution", "defaug").stdout
     assert (ROOT / "docs/reference.md").read_text("utf-8") == printed
+
+
+def test_the_detector_example_trains(tmp_path, capsys):
+    boards(tmp_path / "b", 6)
+    runpy.run_path(str(ROOT / "examples/train_detector.py"))["main"](tmp_path / "b", 1)
+    assert re.fullmatch(r"step 1: [1-9]\d* boxes, loss \d+\.\d+\n", capsys.readouterr().out)

@@ -135,7 +135,22 @@ def test_a_stored_classifier_exports_with_the_released_answers(result, answers, 
         assert scores[0] == pytest.approx([expected["scores"][c] for c in classes], abs=5e-3)
 
 
-@pytest.mark.parametrize("name", GENERATORS)
+@pytest.mark.parametrize("name", ["transplant"])
+def test_a_stored_transplant_still_moves_its_own_defects(name, result, tmp_path):
+    """The method has changed, so the images do. Their classes and the defects' look do not."""
+    result.generate(2, out := tmp_path / "more", seed=0, device="cpu")
+    made, expected = generated(out), generated(EXPECTED / name / "generated")
+    assert made.keys() == expected.keys()
+    for label, pairs in made.items():
+        new, old = (
+            np.concatenate([np.asarray(p)[np.asarray(m) > 0].ravel() for p, m in some])
+            for some in (pairs, expected[label])
+        )
+        assert bool(new.size) == bool(old.size)
+        assert not old.size or abs(np.median(new) - np.median(old)) < 40
+
+
+@pytest.mark.parametrize("name", sorted(set(GENERATORS) - {"transplant"}))
 def test_a_stored_generator_makes_the_released_images_and_masks(name, result, tmp_path):
     result.generate(2, out := tmp_path / "more", seed=0, device="cpu")
     made, expected = generated(out), generated(EXPECTED / name / "generated")

@@ -2,12 +2,14 @@
 
 JUDGE is a Python file with `load(rows, size)` and `mean_ap(real, synthetic, test, steps)`. Each
 ARM is `control`, which repeats the real defects, or a recipe whose defective images are added.
+`procedural` and `perlin` get no real defect, and are scored on all defects as one class.
 """
 
 import json
 import random
 import runpy
 from collections import defaultdict
+from itertools import cycle
 from pathlib import Path
 from statistics import fmean
 
@@ -86,11 +88,38 @@ def written(rows, photos, folder):
     return listed
 
 
+def perlin(folder, seed):
+    """anomalib's generator, which is installed apart, on its own noise textures."""
+    import torch
+    from anomalib.data.utils.generators import PerlinAnomalyGenerator
+
+    torch.manual_seed(seed)
+    generator, good = (
+        PerlinAnomalyGenerator(probability=1),
+        sorted(folder.glob("train/images/good/*")),
+    )
+    (place := folder / "perlin").mkdir(exist_ok=True)
+    rows = []
+    for path in cycle(good):
+        image, mask = generator(torch.from_numpy(cv2.imread(str(path))).permute(2, 0, 1) / 255)
+        if mask.any():
+            rows.append((place / f"{len(rows)}.png", "defect", place / f"{len(rows)}_mask.png"))
+            for file, planes in zip(rows[-1][::2], (image, mask), strict=True):
+                cv2.imwrite(str(file), (255 * planes.clamp(0, 1)).byte().permute(1, 2, 0).numpy())
+        if len(rows) == SYNTHETIC:
+            return rows
+
+
 def synthetic(arm, folder, seed):
-    classes = len(list((folder / "train/masks").iterdir()))
-    recipe = Recipe.load(arm).set({"split": {"val": 0, "test": 0}, "seed": seed})
+    if arm == "perlin":
+        return perlin(folder, seed)
+    is_invented = arm == "procedural"
+    classes = 1 if is_invented else len(list((folder / "train/masks").iterdir()))
+    source = folder / ("train/images/good" if is_invented else "train/set.csv")
+    recipe = Recipe.load("synthesize" if is_invented else arm)
+    recipe = recipe.set({"split": {"val": 0, "test": 0}, "seed": seed})
     recipe = recipe.set({"expand.0.samples": -(-SYNTHETIC // classes), "data.good": "good"})
-    run = recipe.run(folder / "train/set.csv", folder / Path(arm).stem, overwrite=True).folder
+    run = recipe.run(source, folder / Path(arm).stem, overwrite=True).folder
     made = sorted(run.glob("dataset/*/*.synthetic.png"))
     return [
         (p, p.parent.name, run / "masks" / p.parent.name / p.name)
@@ -131,9 +160,14 @@ def main(data, judge, arms, out, names, seeds, steps):
                         if arm == "control"
                         else judge["load"](synthetic(arm, folder, seed), size)
                     )
-                    score.write_text(
-                        json.dumps(steps and judge["mean_ap"](real, made, held, steps))
-                    )
+                    sets = real, made, held
+                    if arm in ("procedural", "perlin"):
+                        good = [row for row in real if row[1] == "good"]
+                        one_class = [
+                            (x, "good" if kind == "good" else "defect") for x, kind in held
+                        ]
+                        sets = [*good, *made], [], one_class
+                    score.write_text(json.dumps(steps and judge["mean_ap"](*sets, steps)))
                 scores[Path(arm).stem].append(json.loads(score.read_text()))
         each = (f"{arm} {fmean(s):.1f} {[round(v, 1) for v in s]}" for arm, s in scores.items())
         print(f"{name}: {'; '.join(each)}", flush=True)

@@ -130,7 +130,8 @@ def test_another_packages_generator_returns_labelled_defects_at_the_photos_size(
     assert len(made.rows[0].made_from) == 1
 
 
-def test_generated_images_of_chosen_classes_name_their_donor_and_host(tmp_path):
+def test_generated_images_of_chosen_classes_name_their_donor_and_host(tmp_path, monkeypatch):
+    monkeypatch.setattr("defaug_plugins.generators.transplant.model.ON_A_DONOR", 0)
     boxes = boards(tmp_path / "b")
     transplant = {"use": "transplant", "samples": 2, "tries": 2}
     result = Recipe(data={"size": [60, 80]}, expand=[transplant]).run(tmp_path / "b")

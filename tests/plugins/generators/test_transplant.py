@@ -5,13 +5,14 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from defaug import Context, InputError, Recipe, Runtime, Setup, load_images
+from defaug import Canvas, Context, Defect, Defects, InputError, Recipe, Runtime, Setup, load_images
 from defaug_plugins.generators.album import Album, spread_over_parts
 from defaug_plugins.generators.transplant import Transplant
+from defaug_plugins.generators.transplant.symmetry import symmetry_of
 from support import images_from, save, texture
 
 CONTEXT = Context(Runtime.choose("cpu"))
-RIGID = {"scale": 0, "rotation": 0, "elastic": 0, "contrast": 0}
+RIGID = {"most": 1, "scale": 0, "rotation": 0, "elastic": 0, "contrast": 0}
 NO_FLIPS = {"horizontal_flip": False, "vertical_flip": False}
 
 
@@ -26,8 +27,13 @@ def parts(spot=np.s_[20:26, 28:36], size=(48, 64), channels=1, light=0.4, scene=
     )
 
 
+@pytest.fixture(autouse=True)
+def only_good_hosts(monkeypatch):
+    monkeypatch.setattr("defaug_plugins.generators.transplant.model.ON_A_DONOR", 0)
+
+
 def fitted(images, **options):
-    model = Transplant(**{"tries": 3} | options).build(images.spec, len(images.classes))
+    model = Transplant(**{"tries": 3, "most": 1} | options).build(images.spec, len(images.classes))
     torch.manual_seed(0)
     model.fit(images, CONTEXT)
     return model
@@ -68,14 +74,67 @@ def test_a_defect_at_an_edge_stays_there_unless_it_may_flip():
 def test_a_defect_on_the_part_lands_on_the_part():
     scene = torch.full((3, 1, 48, 64), 0.1)
     scene[:2, ..., 36:] = scene[2, ..., :28] = 1
-    masks = drawn(fitted(parts(np.s_[20:26, 10:16], scene=scene))).masks
-    assert masks.flatten(1).any(1).all()
-    assert not masks[..., :36].any()
+    batch = drawn(fitted(parts(np.s_[20:26, 10:16], scene=scene)))
+    assert batch.masks.flatten(1).any(1).all()
+    assert batch.pixels[batch.masks > 0].min() > 0.1
+    assert ((batch.pixels > 0.1).float().mean((1, 2, 3)) < 0.46).all()
+
+
+def test_a_break_in_a_track_lands_on_a_track_and_only_its_gap_moves():
+    pixels = torch.ones(3, 1, 96, 96)
+    pixels[:2, :, 20:28], pixels[:2, :, :, 70:78], pixels[2, :, 50:58] = 0, 0, 0
+    pixels[2, :, 50:58, 44:50] = 1
+    marks = [Defects((96, 96))] * 2 + [Defects((96, 96), [Defect(1, (34, 40, 60, 68))])]
+    model = fitted(images_from(pixels, [0, 0, 1], defects=marks, good=0), tries=8, contrast=0)
+    upright = set()
+    for seed in range(12):
+        canvas = Canvas(pixels[0].permute(1, 2, 0).numpy().copy(), 1, 1)
+        assert model.edit(canvas, 1, np.random.default_rng(seed))
+        change = canvas.pixels[..., 0] - pixels[0, 0].numpy()
+        assert 20 < (change > 0.5).sum() < 110
+        assert (change < -0.5).sum() < 12
+        assert (canvas.defects[0].mask, (change > 0.5)[~canvas.all_defects.union()].any()) == (
+            None,
+            False,
+        )
+        upright.add(bool((change[:, 70:78] > 0.5).any()))
+    assert upright == {False, True}
+    assert not model.edit(
+        Canvas(np.ones((96, 96, 1), np.float32), 1, 1), 1, np.random.default_rng(0)
+    )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "turns", "tilt"),
+    [
+        (lambda x, y: np.hypot(x, y), 8, 180),
+        (lambda x, y: np.maximum(abs(x), abs(y)), 8, 0),
+        (lambda x, y: x + 0 * y, 4, 10),
+        (lambda x, y: x + 2 * y, 2, 10),
+    ],
+)
+def test_the_good_photos_show_which_turns_are_natural(pattern, turns, tilt):
+    pixels = 0.5 + 0.4 * np.sin(pattern(*np.ogrid[-60:60, -60:60]) / 4).astype(np.float32)
+    found = symmetry_of([Canvas(pixels[..., None], 1, 1)], Transplant())
+    assert (len(found.turns), found.tilt) == (turns, tilt)
+
+
+def test_a_large_defect_keeps_its_fine_detail():
+    pixels = torch.full((3, 1, 400, 400), 0.5)
+    pixels[2, :, 100:300:4, 100:300] = 0.1
+    pixels[2, :, 101:300:4, 100:300] = 0.1
+    masks = torch.zeros(3, 1, 400, 400)
+    masks[2, 0] = (torch.cartesian_prod(*[torch.arange(400.0) - 200] * 2).norm(dim=1) < 95).view(
+        400, 400
+    )
+    images = images_from(torch.where(masks > 0, pixels, 0.5), [0, 0, 1], masks=masks, good=0)
+    batch = drawn(fitted(images, **RIGID), count=2)
+    assert batch.pixels[batch.masks > 0].std() == pytest.approx(0.2, abs=0.02)
 
 
 def test_good_photos_get_a_seam_too_but_no_defect():
     images = parts()
-    batch = drawn(fitted(images), label=0)
+    batch = drawn(fitted(images, **NO_FLIPS), label=0)
     changed = (batch.pixels[:, None] - images.batch([0, 1]).pixels).abs() > 1e-3
     area = changed.sum((2, 3, 4)).amin(1)
     assert ((area > 30) & (area < 300)).all()
@@ -93,7 +152,7 @@ def test_any_mask_at_any_size_gives_a_sound_image(size, spot):
 
 def test_a_loaded_model_draws_what_the_fitted_one_does(tmp_path):
     images = parts()
-    model, fresh = fitted(images), Transplant(tries=3).build(images.spec, 2)
+    model, fresh = fitted(images), Transplant(tries=3, most=1).build(images.spec, 2)
     model.save(tmp_path)
     fresh.load(tmp_path)
     assert {path.suffix for path in tmp_path.iterdir()} == {".safetensors", ".json"}
@@ -102,12 +161,12 @@ def test_a_loaded_model_draws_what_the_fitted_one_does(tmp_path):
 
 
 def test_stored_photos_keep_sixteen_bits(tmp_path):
-    pixels = torch.arange(65536.0).view(1, 1, 256, 256) / 65535
+    pixels = np.arange(65536, dtype=np.uint16).reshape(256, 256)
     album, loaded = Album(), Album()
-    album.add(0, pixels[0], None, "id")
+    album.add(0, load_images(save(tmp_path / "p/a/x.png", pixels).parents[1], size="native"), 0)
     album.save(tmp_path)
     loaded.load(tmp_path)
-    assert torch.equal(loaded.draw(0).pixels, pixels[0])
+    assert np.array_equal(loaded.draw(0).canvas().pixels[..., 0], pixels)
 
 
 def test_the_photos_kept_cover_every_part_first():

@@ -44,7 +44,11 @@ def shrunk(values: Array, step: int) -> Array:
 def exposure(canvas: Canvas) -> float:
     """The level of a photo's bright areas, which a dark backdrop does not change."""
     step = max(1, min(canvas.size) // 32)
-    values = np.sort(canvas.pixels[::step, ::step].mean(2), axis=None) / canvas.white
+    levels = canvas.pixels[::step, ::step].mean(2) / canvas.white
+    is_sound = np.ones(levels.shape, bool)
+    for left, top, right, bottom in (defect.window for defect in canvas.defects):
+        is_sound[top // step : bottom // step + 1, left // step : right // step + 1] = False
+    values = np.sort(levels[is_sound] if is_sound.mean() > 0.1 else levels, axis=None)
     return max(0.1, float(values[int(0.93 * len(values))]))
 
 
@@ -54,7 +58,7 @@ def relit(pixels: Array, like: Array, known: Array, reach: float) -> Array:
 
 
 def lighting(pixels: Array, like: Array, known: Array, reach: float) -> tuple[Array, Array]:
-    """The gain and the smooth field that give `pixels` the light of `like`, where both are known."""
+    """A gain and a smooth field that give `pixels` the light of `like`, where `known`."""
     weights = known[..., None] + np.float32(1e-6)
     gain = ((like * weights).sum((0, 1)) + 1e-3) / ((pixels * weights).sum((0, 1)) + 1e-3)
     pixels = pixels * gain

@@ -132,7 +132,8 @@ def warped(graft: Graft, linear: Array, bend: float, rng: np.random.Generator) -
 
 
 def taken(values: Array, origins: Array, border: int) -> Array:
-    result = cv2.remap(values, origins, np.empty(0), cv2.INTER_LINEAR, borderMode=border)
+    x, y = cv2.split(origins)
+    result = cv2.remap(values, x, y, cv2.INTER_LINEAR, borderMode=border)
     return result.reshape(*origins.shape[:2], *values.shape[2:])
 
 

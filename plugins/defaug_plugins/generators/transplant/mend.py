@@ -35,7 +35,9 @@ def mended(
         return replace(graft, sound=_filled(graft), misfit=1)
     misfit, turn, window, turned = min(found, key=lambda match: match[0])
     sound = warped(replace(turned, sound=window), turn.T, 0, rng).sound
-    graft = replace(graft, sound=relit(sound, graft.pixels, _telling(graft, is_box), graft.reach))
+    graft = replace(
+        graft, sound=relit(sound, graft.pixels, surroundings(graft, 0) ** 3, graft.reach)
+    )
     graft = replace(graft, misfit=misfit)
     graft = _within_box(graft) if is_box else graft
     # Around the defect, the donor itself shows what is sound.
