@@ -32,7 +32,7 @@ def close_ups(images: Images, names: Mapping[Sample, str], budget: int) -> Galle
         panels += [_whole(images, source) for source in sources[-1:]]
         roles = ("donor", "host") if len(sources) > 1 else ("from",)
         files = (
-            f"{role} {s.photo.path.name}"
+            f"{role} {'/'.join(s.photo.path.parts[-2:])}"
             for role, s in zip(roles, sources, strict=False)
             if s.photo
         )

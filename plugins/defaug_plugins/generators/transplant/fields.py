@@ -54,7 +54,7 @@ def exposure(canvas: Canvas) -> float:
 
 def relit(pixels: Array, like: Array, known: Array, reach: float) -> Array:
     gain, light = lighting(pixels, like, known, reach)
-    return (pixels * gain + BLACK) * light - BLACK
+    return np.asarray((pixels * gain + BLACK) * light - BLACK)
 
 
 def lighting(pixels: Array, like: Array, known: Array, reach: float) -> tuple[Array, Array]:
