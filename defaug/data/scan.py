@@ -20,7 +20,7 @@ from defaug.runtime.threads import in_threads
 from defaug.samples.spec import Size
 from defaug.samples.store import PhotoPixels, content_id, naming_the_photo
 
-REVISION = 3
+REVISION = 4
 MOST_KEPT = 16 << 30
 """The bytes of decoded pixels that one set may add to the cache."""
 

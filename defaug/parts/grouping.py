@@ -15,7 +15,7 @@ from defaug.parts.thumbnail import Thumbnail
 from defaug.runtime.cache import cached
 from defaug.runtime.progress import say
 
-REVISION = 4
+REVISION = 5
 FIXTURE_PHOTOS, FIXTURE_SHARE = 4, 0.1
 
 

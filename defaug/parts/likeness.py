@@ -137,8 +137,8 @@ def _middle(wide: Tensor) -> Tensor:
 
 
 def _matches(wide: Tensor, outlines: Tensor) -> list[list[Pair]]:
-    count, grains = len(wide), _middle(wide)
-    spectra, shapes = _descriptors(grains, outlines)
+    count = len(wide)
+    spectra, shapes = _descriptors(_middle(wide), outlines)
     joint = torch.cat([_unturned(spectra), _unturned(shapes)], dim=1)
     others = _nearest(normalize(joint - joint.mean(0)), min(NEIGHBOURS, count - 1))
     peaks, holes = torch.empty(others.shape), torch.empty(others.shape)
@@ -155,9 +155,15 @@ def _matches(wide: Tensor, outlines: Tensor) -> list[list[Pair]]:
             )
         )
         turns[..., 0] += 0.1  # in doubt, as it lies
-        mine = _all_turns(wide[rows])[torch.arange(len(rows))[:, None], turns.argmax(2)]
-        peaks[rows], holes[rows] = _agreement(mine, wide[others[rows]])
-        luck[rows] = _correlations(grains[rows, None], grains[strangers[rows]]).amax((2, 3))
+        # Most neighbours need the same few turns, and strangers none.
+        ways = pad(turns.argmax(2), (0, STRANGERS)) + TURNS * rows[:, None]
+        needed, places = ways.flatten().unique(return_inverse=True)
+        mine = torch.stack([_turned(wide[n // TURNS], n % TURNS) for n in needed.tolist()])
+        theirs = wide.index_select(0, torch.cat([others[rows], strangers[rows]], 1).flatten())
+        found = (values.view(len(rows), -1) for values in _agreement(mine, places, theirs))
+        (peaks[rows], luck[rows]), (holes[rows], _) = (
+            v.split([others.shape[1], STRANGERS], 1) for v in found
+        )
 
     def of_either(values: Tensor) -> Tensor:
         return torch.maximum(values[:, None], values[others])
@@ -200,27 +206,22 @@ def _descriptors(grains: Tensor, outlines: Tensor) -> tuple[Tensor, Tensor]:
     return own(spectra), 0.7 * own(shapes)
 
 
-def _correlations(first: Tensor, second: Tensor) -> Tensor:
-    """At every shift."""
-
-    def spectra(views: Tensor) -> Tensor:
-        floats = views.float()
-        lengths = torch.linalg.vector_norm(floats, dim=(-2, -1), keepdim=True)
-        result: Tensor = torch.fft.rfft2(floats.div_(lengths.clamp(min=1)))
-        return result
-
-    correlations: Tensor = torch.fft.irfft2(spectra(second).mul_(spectra(first).conj()))
-    return correlations
+def _spectra(wide: Tensor) -> Tensor:
+    floats = _middle(wide).float()
+    lengths = torch.linalg.vector_norm(floats, dim=(-2, -1), keepdim=True)
+    result: Tensor = torch.fft.rfft2(floats.div_(lengths.clamp(min=1)))
+    return result
 
 
-def _agreement(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    """The best correlation, and at its shift the share of the surface that disagrees."""
-    shape = first.shape[:2]
-    peaks, places = _correlations(_middle(first), _middle(second)).flatten(2).max(2)
-    holes, close = torch.zeros(shape), peaks > STANDS_OUT
+def _agreement(views: Tensor, chosen: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """Each of `second` beside its `chosen` view: the best correlation over all shifts, and at
+    that shift the share of the surface that disagrees."""
+    products = _spectra(second).mul_(_spectra(views).conj_physical().index_select(0, chosen))
+    peaks, places = torch.fft.irfft2(products).flatten(1).max(1)
+    holes, close = torch.zeros(len(second)), peaks > STANDS_OUT
     if not close.any():
         return peaks, holes
-    first, second, places = first[close].float(), second[close].float(), places[close]
+    first, second, places = views[chosen[close]].float(), second[close].float(), places[close]
     shifts = (torch.stack([places // GRAIN, places % GRAIN], 1) + GRAIN // 2) % GRAIN - GRAIN // 2
     padded = pad(second, [GRAIN // 2] * 4)
     windows = padded.unfold(1, WIDE, 1).unfold(2, WIDE, 1)

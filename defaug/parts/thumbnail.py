@@ -25,7 +25,12 @@ class Thumbnail:
     def of(cls, pixels: Array) -> "Thumbnail":
         size = pixels.shape[1], pixels.shape[2]
         shrunk = _scaled(size, SIDE / math.sqrt(math.prod(size)))
-        grey = np.atleast_2d(np.mean([_resized(plane, shrunk) for plane in pixels], axis=0))
+        plane = pixels[0]
+        if len(pixels) > 1:
+            plane = cv2.addWeighted(
+                cv2.addWeighted(plane, 0.5, pixels[2], 0.5, 0), 0.5, pixels[1], 0.5, 0
+            )
+        grey = _resized(plane, shrunk).astype(np.float32)
         if pixels.itemsize > 1:
             grey *= 255 / max(1, grey.max())
         return cls(cv2.imencode(".png", grey.round().astype(np.uint8))[1].tobytes(), size)
