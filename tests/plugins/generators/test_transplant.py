@@ -55,7 +55,7 @@ def test_a_defect_takes_the_light_of_its_new_part_and_lies_under_its_mask(channe
 
 
 def test_defects_vary_in_place_size_and_contrast():
-    batch = drawn(fitted(parts()))
+    batch = drawn(fitted(parts(), scale=0.25, contrast=0.25))
     rows = torch.stack([mask[0].nonzero()[0] for mask in batch.masks]).float()
     areas = batch.masks.sum((1, 2, 3))
     assert rows.std(0).min() > 5

@@ -26,7 +26,7 @@ MOST_GRAFTS, HOSTS_SEARCHED = 32, 24
 ALIKE, GRAIN = 0.001, 0.03
 """The misfit of two plain surfaces, and the most that a rough one may explain."""
 DONORS_TRIED, HOSTS_TRIED = 6, 8
-ON_A_DONOR = 0.25
+ON_A_DONOR = 0.6
 CROWDED = 0.05
 """An image gets further defects only while they cover less than this share of it."""
 

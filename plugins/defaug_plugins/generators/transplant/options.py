@@ -35,7 +35,7 @@ class Transplant(Generator):
     )
     vertical_flip: bool | Literal["auto"] = Field("auto", description="The same, top to bottom.")
     scale: float = Field(
-        0.25, ge=0, le=1, description="A defect grows or shrinks by a factor of up to 1 + this."
+        0.15, ge=0, le=1, description="A defect grows or shrinks by a factor of up to 1 + this."
     )
     rotation: Annotated[float, Field(ge=0, le=180)] | Literal["auto"] = Field(
         "auto",
@@ -43,10 +43,10 @@ class Transplant(Generator):
         "angle on a round part, quarter turns on a square pattern, and otherwise 10.",
     )
     elastic: float = Field(
-        0.08, ge=0, le=0.2, description="The largest bend, as a share of the defect's size."
+        0.05, ge=0, le=0.2, description="The largest bend, as a share of the defect's size."
     )
     contrast: float = Field(
-        0.25, ge=0, le=1, description="Its contrast changes by a factor of up to 1 + this."
+        0.15, ge=0, le=1, description="Its contrast changes by a factor of up to 1 + this."
     )
     feather: float = Field(
         2, ge=0, le=32, description="The width of the blend outside the mask, in pixels."
