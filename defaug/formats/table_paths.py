@@ -20,7 +20,8 @@ def base_folder(table: Path, cells: Sequence[str], but: Path | None = None) -> P
 
     if not sample or (table.parent != but and _count(table.parent, sample) == len(sample)):
         return table.parent
-    found = {folder: _count(folder, sample) for folder in _folders_near(table) if folder != but}
+    near = _folders_near(table, are_bare=all(len(under(Path(), c).parts) == 1 for c in sample))
+    found = {folder: _count(folder, sample) for folder in near if folder != but}
     if not (most := max(found.values(), default=0)):
         raise InputError(
             f"{table}: lists files such as {sample[0]}, which are not in its folder, nor in one "
@@ -51,10 +52,11 @@ def _count(folder: Path, cells: Sequence[str]) -> int:
     return sum(map(os.path.isfile, (under(folder, cell) for cell in cells)))
 
 
-def _folders_near(table: Path) -> Iterator[Path]:
+def _folders_near(table: Path, are_bare: bool) -> Iterator[Path]:
     yield table.parent
     above = Path(os.path.normpath(table.absolute())).parents[1:]
-    yield from above
+    # Far above, a bare name such as 1.png is some other file.
+    yield from above[:1] if are_bare else above
     yield from (folder / "images" for folder in above[:1])
     for pattern in ("[!.]*/", "[!.]*/[!.]*/"):
         yield from sorted(table.parent.glob(pattern))

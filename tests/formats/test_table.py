@@ -110,6 +110,11 @@ def test_photos_and_masks_of_one_name_are_found_in_their_folders(table, tmp_path
     assert (photo.path.parent.name, photo.mask.parent.name) == ("images", "masks")
 
 
+def test_a_stray_file_far_above_is_not_the_photo(table, tmp_path):
+    touch(tmp_path, "a.png", "x/y/shots/a.png")
+    assert listed_images(table("image\na.png", "x/y/l.csv")) == [tmp_path / "x/y/shots/a.png"]
+
+
 def test_two_possible_folders_are_both_named(table, tmp_path):
     touch(tmp_path, "q/a.png")
     with pytest.raises(InputError, match=r"in both .*p and .*q"):
