@@ -66,9 +66,16 @@ def test_defects_vary_in_place_size_and_contrast():
 def test_a_defect_at_an_edge_stays_there_unless_it_may_flip():
     images = parts(np.s_[:5, 28:36])
     assert drawn(fitted(images, **NO_FLIPS)).masks[:, 0, 0].any(1).all()
-    top, bottom = drawn(fitted(images)).masks[:, 0, [0, -1]].any(2).T
+    top, bottom = drawn(fitted(images, rotation=10)).masks[:, 0, [0, -1]].any(2).T
     assert (top ^ bottom).all()
     assert bottom.any()
+
+
+def test_on_a_plain_surface_a_defect_at_an_edge_may_turn_to_any_edge():
+    masks = drawn(fitted(parts(np.s_[:5, 28:36]))).masks[:, 0]
+    at_an_end, at_a_side = masks[:, [0, -1]].any((1, 2)), masks[..., [0, -1]].any((1, 2))
+    assert (at_an_end | at_a_side).all()
+    assert not at_an_end.all()
 
 
 def test_a_defect_on_the_part_lands_on_the_part():
