@@ -21,7 +21,10 @@ Others = dict[str, list[Path]]
 """The files of each kind. Any kind not named above is a format that defaug cannot read."""
 
 _HEAD = 1 << 16
-_ABOUT = re.compile(r"readme|licen[cs]e|citation|copying|changelog|\.(md|cache|data)$|^notes\.json")
+_ABOUT = re.compile(
+    r"readme|licen[cs]e|citation|copying|changelog|checksum|(md5|sha\d+)sum|"
+    r"\.(md|cache|data)$|^notes\.json"
+)
 _NAMES = re.compile("class|label|colou?r|palette|legend|categor|names")
 _TEXT = (".txt", ".names", ".labels", ".csv", ".tsv", ".json", ".jsonl", ".xml", ".yaml", ".yml")
 ARRAYS = (".npy", ".npz", ".mat", ".pkl", ".h5", ".nii", ".nrrd", ".roi", ".geojson")

@@ -22,6 +22,15 @@ def test_class_names_stay_text_and_junk_makes_no_class(tmp_path):
     assert not notes(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["checksums.json", "SHA256SUMS.txt"])
+def test_a_list_of_checksums_is_not_taken_for_labels(tmp_path, name):
+    for photo in ("good/g1.png", "good/g2.png", "pit/p1.png"):
+        put(tmp_path / photo)
+    put(tmp_path / name, '{"good/g1.png": "0f", "good/g2.png": "1e", "pit/p1.png": "2d"}')
+    assert counts(tmp_path) == {"good": 2, "pit": 1}
+    assert not notes(tmp_path)
+
+
 @pytest.mark.parametrize("shape", ["{side}/{name}", "{name}/{side}", "{side}_images/{name}"])
 def test_sides_may_lie_above_or_below_the_classes(tmp_path, shape):
     stated = [("train", "a"), ("train", "b"), ("Valid", "a"), ("test", "b")]
