@@ -28,6 +28,7 @@ from defaug.runtime.device import Runtime
 from defaug.runtime.progress import track
 from defaug.samples.images import Images
 
+_OF_A_TRAINING_PART = "a copy or another photo of a training part"
 _HOW_TO_READ = {
     "group_pattern",
     "group_column",
@@ -134,11 +135,11 @@ def _set_aside(photos: Photos, runs: Sequence[RunFolder]) -> dict[str, str]:
             if not ids.isdisjoint(shot.ids):
                 reasons[str(photo.path)] = "trained on"
             elif part in known or shot.group in shown:
-                reasons.setdefault(str(photo.path), "a copy or another photo of a training part")
+                reasons.setdefault(str(photo.path), _OF_A_TRAINING_PART)
     # A part that the new photos alone reveal goes as a whole.
     touched = {row.group for row in photos.of_origin("real").rows if row.name in reasons}
     for row in photos.where(lambda row: row.group in touched).rows:
-        reasons.setdefault(row.name, "a copy or another photo of a training part")
+        reasons.setdefault(row.name, _OF_A_TRAINING_PART)
     return reasons
 
 

@@ -37,6 +37,8 @@ _JPEG_MARKER = re.compile(rb"\xff[^\x00\xff]")
 _FIRST_RESTART, _END_OF_IMAGE, _START_OF_SCAN = 0xD0, 0xD9, 0xDA
 _BAIT = b"\x00" + b"\xa5" * 16
 _RGB, _BGR = (0, 1, 2), (2, 1, 0)
+SIDEWAYS = 5, 6, 7, 8
+"""The EXIF orientations that swap height and width."""
 _FLIP_CODES = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 
 _Decoded = tuple[Array, tuple[int, int, int], int]
@@ -232,7 +234,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _upright(image: Array, orientation: int) -> Array:
-    if orientation in (5, 6, 7, 8):
+    if orientation in SIDEWAYS:
         image = cv2.transpose(image)
     if orientation in _FLIP_CODES:
         cv2.flip(image, _FLIP_CODES[orientation], image)

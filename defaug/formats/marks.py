@@ -11,6 +11,7 @@ from pycocotools import mask as run_lengths
 from defaug.defects import Array, Defect, Defects, Size, window_of
 from defaug.errors import InputError
 from defaug.formats.annotation import LINE_WIDTH
+from defaug.formats.decode import SIDEWAYS
 from defaug.formats.mask_pixels import read_mask
 from defaug.formats.photo import Mask, Photo, Shape
 from defaug.formats.runs import in_window
@@ -122,7 +123,7 @@ def _upright(defects: Defects, size: Size, orientation: int, photo: Photo, what:
     if defects.size == tuple(size):
         return defects
     height, width = size
-    if orientation not in (5, 6, 7, 8) or defects.size != (width, height):
+    if orientation not in SIDEWAYS or defects.size != (width, height):
         raise InputError(
             f"{photo.path}: is {width} × {height} pixels, but its {what} is "
             f"{defects.size[1]} × {defects.size[0]}."

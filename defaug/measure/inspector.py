@@ -13,7 +13,7 @@ from defaug.measure.decision import decide
 from defaug.runtime.progress import track
 from defaug.samples.framing import Framing
 from defaug.samples.images import Images
-from defaug.samples.pixels import match_channels, to_unit
+from defaug.samples.pixels import match_channels, stored_white, to_unit
 from defaug.samples.spec import ImageSpec, batch_size_for
 
 MOST_OFF_SCALE = 0.05
@@ -36,7 +36,7 @@ class Inspector(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """For ONNX: (N, H, W, C) stored pixels of any size, grey or RGB, to scores and a class."""
-        count, white = image.shape[0], 255 if self.spec.depth == 8 else self.spec.white
+        count, white = image.shape[0], stored_white(self.spec)
         views = self.framing.all_views(image.float().permute(0, 3, 1, 2))
         views = torch.cat([views] * 3, dim=1).index_select(1, torch.arange(3))  # grey or RGB
         found = self.model.findings(
@@ -54,7 +54,7 @@ class Inspector(nn.Module):
         """One stored (C, H, W) photo's views. Refuses what the model would misjudge unseen."""
         spec = self.spec
         if pixels.dtype.kind == "f":
-            pixels = (pixels * (255 if spec.depth == 8 else spec.white)).round()
+            pixels = (pixels * stored_white(spec)).round()
             pixels = pixels.astype(f"uint{spec.depth}")
         if 8 * pixels.itemsize > spec.depth:
             raise InputError(f"{name}: has 16 bits, but the model was trained on 8-bit photos.")

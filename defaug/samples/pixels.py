@@ -26,6 +26,11 @@ def resize_stored(pixels: Array, size: Size) -> Array:
     return resized
 
 
+def stored_white(spec: ImageSpec) -> int:
+    """The stored value that maps to 1, at the set's own depth."""
+    return 255 if spec.depth == 8 else spec.white
+
+
 def match_channels(pixels: Tensor, channels: int) -> Tensor:
     if pixels.shape[1] == channels:
         return pixels
@@ -43,6 +48,6 @@ def to_unit(stored: Array, spec: ImageSpec) -> Tensor:
 
 
 def to_stored(pixels: Tensor, spec: ImageSpec) -> Array:
-    white, dtype = (255, np.uint8) if spec.depth == 8 else (spec.white, np.uint16)
-    scaled = pixels.detach().float().clamp(0, 1).mul_(white).round_()
+    dtype = np.uint8 if spec.depth == 8 else np.uint16
+    scaled = pixels.detach().float().clamp(0, 1).mul_(stored_white(spec)).round_()
     return scaled.cpu().numpy().astype(dtype, order="C")
